@@ -1,0 +1,1 @@
+"""Agents that dump raw CUPTI and NVTX records. Never imports Polars or DuckDB."""

@@ -1,0 +1,1 @@
+"""Run SQL on a dataset and, separately, render the results."""

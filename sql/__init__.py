@@ -1,0 +1,1 @@
+"""The views and reports, as SQL files."""

@@ -1,0 +1,1 @@
+"""The verbs behind both the commands and the names that `gputrace` exports."""

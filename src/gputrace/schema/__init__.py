@@ -1,0 +1,1 @@
+"""The public formats: raw records, datasets and diagnostics. No third-party imports."""

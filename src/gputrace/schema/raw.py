@@ -1,0 +1,172 @@
+"""The raw record: what agents write and readers yield. `docs/raw-format.md` is made from this."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+VERSION = 1
+
+FieldType = Literal["string", "int32", "int64", "uint32", "uint64", "float64"]
+
+
+class Field(NamedTuple):
+    type: FieldType
+    meaning: str
+
+
+class Kind(NamedTuple):
+    meaning: str
+    fields: tuple[str, ...]
+    attributes: tuple[str, ...] = ()
+
+
+FIELDS: dict[str, Field] = {
+    "kind": Field("string", "What the record is; the only column that must be present."),
+    "process": Field("int64", "Any number shared by one process's records, such as its pid."),
+    "thread": Field("int64", "Host thread id, the system's where it is known."),
+    "end_thread": Field("int64", "The thread on which a whole range ended, if it was another."),
+    "start_ns": Field("int64", "Start, or the time of an instant. 0 with `end_ns` 0: never timed."),
+    "end_ns": Field("int64", "End. Null or 0 for a call or range that had not ended."),
+    "duration_ns": Field("int64", "Only for sources with no timeline, in place of both times."),
+    "name": Field("string", "Name as delivered: mangled or not, with any version suffix."),
+    "domain": Field("string", "A call's API (`runtime`, `driver`, `internal`, ...); NVTX domain."),
+    "correlation_id": Field("int64", "Shared by a call and the work it caused. 0 means none."),
+    "return_code": Field("int64", "What a call returned."),
+    "device": Field("int32", "Device number within the process."),
+    "context": Field("int64", "Context id."),
+    "stream": Field("int64", "Stream or queue id."),
+    "grid_x": Field("int64", "Grid size in blocks (not work-items)."),
+    "grid_y": Field("int32", "As `grid_x`."),
+    "grid_z": Field("int32", "As `grid_x`."),
+    "block_x": Field("int32", "Block size in threads."),
+    "block_y": Field("int32", "As `block_x`."),
+    "block_z": Field("int32", "As `block_x`."),
+    "registers": Field("int32", "Registers for each thread (vector registers on AMD)."),
+    "scalar_registers": Field("int32", "Scalar registers (AMD)."),
+    "static_shared_bytes": Field("int32", "Static shared memory for each block, or all of it."),
+    "dynamic_shared_bytes": Field("int32", "Dynamic shared memory for each block."),
+    "local_bytes": Field("int32", "Local (scratch) memory for each thread."),
+    "graph_id": Field("int64", "The graph that the operation ran in."),
+    "graph_node_id": Field("int64", "Its node in that graph."),
+    "dispatch_id": Field("int64", "Shared by a kernel and its counters, unique in the process."),
+    "bytes": Field("int64", "Size of a copy, memset, allocation or pool."),
+    "direction": Field("string", "Of a copy: one of the directions below."),
+    "source_memory": Field("string", "Memory kind that a copy reads."),
+    "memory": Field("string", "Memory kind that is written, set, allocated or released."),
+    "source_device": Field("int32", "The device that a peer copy reads."),
+    "target_device": Field("int32", "The device that a peer copy writes."),
+    "address": Field("uint64", "Address of an allocation or pool."),
+    "pool": Field("uint64", "Address of the pool that an allocation came from."),
+    "type": Field("string", "The variety of a record, as listed with its kind."),
+    "event_id": Field("int64", "The CUDA event that a wait concerns."),
+    "marker_id": Field("int64", "Shared by a marker's start, end and data."),
+    "category": Field("int64", "NVTX category number."),
+    "color": Field("uint32", "ARGB colour."),
+    "payload": Field("string", "Payload as exact text: every digit of a number, or JSON."),
+    "payload_type": Field("string", "`int32` `int64` `uint32` `uint64` `float` `double` `json`."),
+    "input_shapes": Field("string", "An operator's input shapes, a JSON array."),
+    "input_types": Field("string", "An operator's input types, a JSON array."),
+    "value": Field("float64", "A counter's value."),
+    "unit": Field("string", "A counter's base unit, such as `byte`, `ns` or `%`."),
+    "count": Field("int64", "How many things a diagnostic concerns."),
+    "message": Field("string", "A diagnostic's detail, added to its code's standard text."),
+    "attributes": Field("string", "A JSON object for all else. Known keys are listed by kind."),
+}
+
+DIRECTIONS = (
+    "host_to_device", "device_to_host", "device_to_device", "host_to_host", "peer_to_peer",
+)  # fmt: skip
+MEMORY_KINDS = (
+    "pageable", "pinned", "host", "device", "array", "managed", "device_static", "managed_static",
+)  # fmt: skip
+
+GEOMETRY = ("grid_x", "grid_y", "grid_z", "block_x", "block_y", "block_z")
+RESOURCES = (
+    "registers", "scalar_registers", "static_shared_bytes", "dynamic_shared_bytes", "local_bytes",
+)  # fmt: skip
+_TIMES = ("start_ns", "end_ns")
+_PLACE = ("device", "context", "stream")
+_OP = (*_TIMES, "duration_ns", "name", "correlation_id", *_PLACE, "graph_id", "graph_node_id")
+_STYLE = ("category", "color", "payload", "payload_type")
+_MARKER = ("thread", "start_ns", "marker_id", "name", "domain")
+
+# Every kind may also have `process` and `attributes`.
+KINDS: dict[str, Kind] = {
+    "header": Kind(
+        "Describes the file. It is a row, because tools that rewrite Parquet drop metadata.",
+        (),
+        ("version", "source_format", "producer"),
+    ),
+    "process": Kind(
+        "Names a process; several are merged. `time_origin_ns` is added to all of its times.",
+        ("name",),
+        ("pid", "host", "rank", "world_size", "job", "command", "time_origin_ns"),
+    ),
+    "thread": Kind("Names a host thread.", ("thread", "name")),
+    "stream": Kind("Names a stream.", (*_PLACE, "name")),
+    "device": Kind(
+        "Describes a GPU.",
+        ("device", "name"),
+        (
+            "uuid", "architecture", "compute_major", "compute_minor", "multiprocessors",
+            "clock_khz", "memory_bytes", "memory_bandwidth", "l2_bytes", "warp_size",
+            "max_threads_per_multiprocessor", "registers_per_multiprocessor",
+            "shared_bytes_per_multiprocessor",
+        ),
+    ),
+    "api": Kind(
+        "A host call. Its geometry and `bytes` go to its GPU operations if they state none.",
+        (
+            "thread", *_TIMES, "name", "domain", "correlation_id", "return_code", "bytes",
+            *GEOMETRY,
+        ),
+    ),
+    "kernel": Kind(
+        "A kernel's run on the GPU.",
+        (*_OP, *GEOMETRY, *RESOURCES, "dispatch_id"),
+        ("collective", "group", "group_size", "group_ranks", "dtype", "in_elements",
+         "out_elements", "sequence"),
+    ),
+    "copy": Kind(
+        "A copy's run on the GPU. `name` is used only if the direction is unknown.",
+        (*_OP, "bytes", "direction", "source_memory", "memory", "source_device", "target_device"),
+    ),
+    "memset": Kind("A memset's run on the GPU.", (*_OP, "bytes", "memory")),
+    "graph": Kind("A whole graph's run, where its nodes were not traced.", _OP),
+    "memory": Kind(
+        "`type`: `allocate`, `release`, `pool_create`, `pool_destroy` or `pool_trim`. "
+        "`name` is the allocator, if it is not the driver (`torch`).",
+        (
+            "type", "start_ns", "thread", "name", "correlation_id", *_PLACE, "address", "bytes",
+            "memory", "pool",
+        ),
+    ),
+    "sync": Kind(
+        "A wait. `type`: `event`, `stream`, `context` or `stream_wait_event`.",
+        ("type", *_TIMES, "correlation_id", *_PLACE, "event_id"),
+        ("wait_on_stream", "wait_on_correlation_id"),
+    ),
+    "range_start": Kind("The start of an NVTX range.", (*_MARKER, *_STYLE)),
+    "range_end": Kind("Its end, at `start_ns`.", ("thread", "start_ns", "marker_id")),
+    "marker_data": Kind("Style and payload of a start or a mark.", ("marker_id", *_STYLE)),
+    "category": Kind("Names an NVTX category.", ("domain", "category", "name")),
+    "range": Kind(
+        "A whole range. `type`: `nvtx`, `annotation`, `op` or `python`.",
+        (
+            "type", "thread", "end_thread", *_TIMES, "name", "domain", *_STYLE, "input_shapes",
+            "input_types",
+        ),
+        ("input_values", "input_strides", "sequence", "op_id"),
+    ),
+    "mark": Kind("An instant. `type` is as for a range.", ("type", *_MARKER, *_STYLE)),
+    "overhead": Kind("Time that the profiler itself took.", ("thread", *_TIMES, "name")),
+    "counter": Kind(
+        "A metric `name` of a kernel (by `dispatch_id`, else `correlation_id`) or at a time. "
+        "A value that is not a number is in `payload`.",
+        ("name", "value", "unit", "payload", "dispatch_id", "correlation_id", "device", *_TIMES),
+    ),
+    "diagnostic": Kind(
+        "Something that was dropped or repaired. `name` is its code; counts of one code add up.",
+        ("name", "count", "message"),
+    ),
+}  # fmt: skip

@@ -1,0 +1,1 @@
+"""Pure Polars functions: frames in, frames out, no I/O."""

@@ -2,20 +2,192 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import glob
+import logging
+import re
+from collections.abc import Iterable, Sequence
 from importlib import import_module
 from pathlib import Path
 
+from gputrace.errors import InputError
+from gputrace.ingest import detect
 from gputrace.ingest.readers.base import Batches, ReadOptions, Source
+
+log = logging.getLogger(__name__)
+
+# A broken file of a folder stays a source, so that it fails, or is skipped, as a rank of its own.
+_BROKEN = "broken"
+_MAX_DEPTH = 4  # JAX writes to FOLDER/plugins/profile/DATE/
+_TRACE_SUFFIXES = {".json", ".sqlite", ".db", ".parquet", ".csv", ".nsys-rep", ".gz", ".zst"}
+_PACKED = r"(?:\.gz|\.zstd?)?$"
+_ROCPROFV3_FILE = re.compile(
+    r"(?:^|_)(?:(?:kernel|memory_copy|memory_allocation|scratch_memory|[a-z]+_api)_trace"
+    r"|counter_collection|agent_info)\.csv" + _PACKED,
+    re.IGNORECASE,
+)
+# What follows a run's name in each form that one profiler writes of it, the best form first.
+_FORMS = (
+    ("rocprofv3", re.compile(r"_results\.db" + _PACKED)),
+    ("rocprofv3", re.compile(r"_results\.json" + _PACKED)),
+    ("rocprofv3", _ROCPROFV3_FILE),
+    ("nsys", re.compile(r"\.sqlite" + _PACKED)),
+    ("nsys", re.compile(r"_pqtdir$")),
+    ("nsys", re.compile(r"\.(nsys-rep|qdrep)$")),
+    ("other", re.compile(_PACKED)),
+)
+_RANK = re.compile(r"(?<![a-z])(?<!local[-_])rank[-_]?(\d{1,9})(?!\d)", re.IGNORECASE)
 
 
 def find(paths: Sequence[Path]) -> list[Source]:
     """The sources that files, folders and globs hold, in a stable order."""
-    return [Source("raw", path) for path in paths]
+    found: dict[Path, Source] = {}
+    for path in paths:
+        try:
+            for source in _sources_at(path):
+                found.setdefault(source.path.resolve(), source)
+        except OSError as error:
+            cause = f"cannot be read: {error.strerror or error}"
+            raise InputError(cause, "Check the path and its permissions.", path) from error
+    return list(found.values())
 
 
 def read(source: Source, options: ReadOptions) -> Batches:
-    batches: Batches = import_module(f"gputrace.ingest.readers.{source.reader}").read(
-        source, options
-    )
+    reader = detect.reader_for(source.path) if source.reader == _BROKEN else source.reader
+    batches: Batches = import_module(f"gputrace.ingest.readers.{reader}").read(source, options)
     return batches
+
+
+def rank_hint(source: Source) -> int | None:
+    """The rank in a name such as `rank3`, `rank-3` or `rank_3`: the file's, else its folder's."""
+    match = _RANK.search(source.path.name) or _RANK.fullmatch(source.path.parent.name)
+    return int(match[1]) if match else None
+
+
+def _sources_at(path: Path) -> list[Source]:
+    from gputrace.capture.spool import spool_folder
+
+    if path.is_dir():
+        return _require_some(_folder(path, _MAX_DEPTH), path, "the folder holds no trace")
+    if path.is_file():
+        return [_file(path)]
+    if path.exists():
+        raise InputError("it is a pipe or a device", "Save the trace to a file first.", path)
+    if spool_folder(path).is_dir():
+        log.warning("%s was never finished; reading what %s holds", path, spool_folder(path))
+        return _sources_at(spool_folder(path))
+    if glob.has_magic(str(path)):
+        matches = _in_natural_order(map(Path, glob.glob(str(path), recursive=True)))
+        return _require_some(_among(matches, _MAX_DEPTH), path, "no trace matches this pattern")
+    raise InputError("there is no such file or folder", "Check the path.", path)
+
+
+def _require_some(sources: list[Source], path: Path, cause: str) -> list[Source]:
+    if not sources:
+        raise InputError(cause, "Name a trace file to see why it is not read.", path)
+    return sources
+
+
+def _file(path: Path) -> Source:
+    reader = detect.reader_for(path)
+    if reader == "nsys.parquet":
+        return Source(reader, path.parent)
+    if reader == "rocprofv3_csv" and (match := _ROCPROFV3_FILE.search(path.name)):
+        prefix = path.name[: match.start()]
+        first, *others = _in_natural_order(
+            sibling
+            for sibling in path.parent.glob(glob.escape(prefix) + "*")
+            if (same := _ROCPROFV3_FILE.search(sibling.name)) and same.start() == len(prefix)
+            if not _is_packed_copy(sibling)
+        )
+        return Source(reader, first, tuple(others))
+    return Source(reader, path)
+
+
+def _is_packed_copy(path: Path) -> bool:
+    return path.suffix in (".gz", ".zst", ".zstd") and path.with_suffix("").is_file()
+
+
+def _folder(folder: Path, depth: int) -> list[Source]:
+    if detect.is_nsys_folder(folder):
+        return [Source("nsys.parquet", folder)]
+    visible = (path for path in folder.iterdir() if not path.name.startswith("."))
+    return _among(_in_natural_order(visible), depth, folders_last=True)
+
+
+def _among(paths: list[Path], depth: int, *, folders_last: bool = False) -> list[Source]:
+    """The sources among many paths. With `folders_last`, folders count only if no file does."""
+    found = {path: _member(path) for path in paths}
+    if depth and not (folders_last and any(found.values())):
+        for path in paths:
+            if path.is_dir() and not _is_ingested(path):
+                found[path] = _folder(path, depth - 1)
+    sources = list(dict.fromkeys(source for held in found.values() for source in held))
+    if sources:
+        read_anyway = {path for source in sources for path in (source.path, *source.companions)}
+        skipped = [path for path in paths if not found[path] and path not in read_anyway]
+        _warn_of("not traces", skipped)
+    return _one_form_of_each(sources)
+
+
+def _member(path: Path) -> list[Source]:
+    if path.is_dir():
+        return _folder(path, 0) if detect.is_nsys_folder(path) else []
+    if path.exists() and not path.is_file():
+        return []
+    try:
+        source = _file(path)
+        if source.reader == "json_trace" and detect.is_other_json(path):
+            return []
+        if source.reader == "database":
+            _check_database(path)
+        return [source]
+    except detect.NotATraceError as error:
+        log.debug("%s", error)
+        return []
+    except (InputError, OSError):
+        return [Source(_BROKEN, path)] if path.suffix in _TRACE_SUFFIXES else []
+
+
+def _check_database(path: Path) -> None:
+    from gputrace.ingest.readers.sqlite import Database, is_plain
+
+    if is_plain(path):
+        with Database(path, path) as database:
+            detect.database_format(database.names, path)
+
+
+def _is_ingested(folder: Path) -> bool:
+    return folder.suffix == ".gputrace" or (folder / "store.json").exists()
+
+
+def _one_form_of_each(sources: list[Source]) -> list[Source]:
+    """Leave out a report beside its own export, which would count one run twice."""
+    best: dict[tuple[str, Path, str], Source] = {}
+    for source in sorted(sources, key=lambda source: _form(source)[0]):
+        best.setdefault(_form(source)[1], source)
+    kept = set(best.values())
+    _warn_of("other forms of a trace that is read", [s.path for s in sources if s not in kept])
+    return [source for source in sources if source in kept]
+
+
+def _form(source: Source) -> tuple[int, tuple[str, Path, str]]:
+    name = source.path.name
+    return next(
+        (preference, (family, source.path.parent, name[: match.start()]))
+        for preference, (family, ending) in enumerate(_FORMS)
+        if (match := ending.search(name))
+    )
+
+
+def _warn_of(reason: str, skipped: list[Path]) -> None:
+    if skipped:
+        more = f" and {len(skipped) - 5:,} more" if len(skipped) > 5 else ""
+        log.warning("skipped as %s: %s%s", reason, ", ".join(map(str, skipped[:5])), more)
+
+
+def _in_natural_order(paths: Iterable[Path]) -> list[Path]:
+    def key(path: Path) -> tuple[list[str | int], Path]:
+        parts = re.split(r"([0-9]+)", str(path))
+        return [int(part) if index % 2 else part for index, part in enumerate(parts)], path
+
+    return sorted(paths, key=key)

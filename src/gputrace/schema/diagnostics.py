@@ -25,11 +25,15 @@ JSON_READERS: dict[str, Code] = {
 
 TABLE_READERS: dict[str, Code] = {
     "unknown_records": Code("warning", "Records of a kind that gputrace does not read."),
+    "unread_tables": Code("info", "The source has other events, which gputrace does not read."),
+    "profiler_messages": Code("info", "The profiler left warnings of its own."),
+    "invalid_text": Code("info", "Names are not UTF-8; their bad bytes were replaced."),
 }
 
 # Found again at every ingest, so never written to a raw file.
 ANALYSIS: dict[str, Code] = {
     "no_gpu_activity": Code("warning", "The trace has no GPU activity."),
+    "ranks_by_order": Code("info", "No file states its rank, so they are ranked in name order."),
     "no_timeline": Code("info", "GPU operations have a duration but no start or end."),
     "unfinished_ops": Code("warning", "GPU operations were never timed; their times are NULL."),
     "invalid_ops": Code("warning", "GPU operations have impossible times; their times are NULL."),

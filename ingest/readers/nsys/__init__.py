@@ -1,0 +1,1 @@
+"""Nsight Systems: SQLite and Parquet exports, and reports by way of `nsys export`."""

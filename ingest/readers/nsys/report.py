@@ -1,0 +1,63 @@
+"""A `.nsys-rep` report. Its format is closed, so an installed `nsys` exports it first."""
+
+from __future__ import annotations
+
+import logging
+import re
+import shlex
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from gputrace.errors import InputError
+from gputrace.ingest.readers.base import Batches, ReadOptions, Source
+from gputrace.ingest.readers.nsys.export import records
+from gputrace.ingest.readers.sqlite import Database
+
+log = logging.getLogger(__name__)
+
+
+def read(source: Source, options: ReadOptions) -> Batches:
+    with tempfile.TemporaryDirectory(prefix="gputrace-") as scratch:
+        export = Path(scratch, "export.sqlite")
+        _export(source.path, export)
+        with Database(export, source.path) as database:
+            yield from records(database, "nsys", options)
+
+
+def _export(report: Path, target: Path) -> None:
+    by_hand = shlex.join(_command("nsys", report, report.with_suffix(".sqlite")))
+    nsys = shutil.which("nsys")
+    if nsys is None:
+        raise InputError(
+            "it is an Nsight Systems report, which only `nsys` can open, and that is not on PATH",
+            f"Where it is installed, run `{by_hand}`, and give the .sqlite file.",
+            report,
+        )
+    log.info("exporting %s with %s", report, nsys)
+    # nsys goes by a report's suffix, and would take a leading dash for an option.
+    link = target.with_name("report.nsys-rep")
+    try:
+        link.symlink_to(report.absolute())
+        done = subprocess.run(
+            _command(nsys, link, target), stdin=subprocess.DEVNULL, capture_output=True
+        )
+    except OSError as error:
+        cause = f"{nsys} cannot be run: {error.strerror}"
+        raise InputError(cause, f"Run `{by_hand}` where it works.", report) from error
+    # A failed export can leave part of a file, and can still exit with 0.
+    said = (done.stdout + done.stderr).decode(errors="replace")
+    failures = re.findall(r"(?i)\berror\b[ :].*", said)
+    if done.returncode or failures or not target.is_file():
+        reason = (failures or said.strip().splitlines()[-1:] or [f"status {done.returncode}"])[0]
+        raise InputError(
+            f"`nsys export` failed: {reason[:300]}",
+            "The report may be truncated, or newer than this nsys. "
+            f"Run `{by_hand}` with the nsys that recorded it.",
+            report,
+        )
+
+
+def _command(nsys: str, report: Path, target: Path) -> list[str]:
+    return [nsys, "export", "--type", "sqlite", "--output", str(target), str(report)]

@@ -21,11 +21,31 @@ CAPTURE: dict[str, Code] = {
 
 JSON_READERS: dict[str, Code] = {
     "truncated": Code("error", "The file was cut short; its whole events were kept."),
+    "unreadable_events": Code("error", "Stretches of the file were beyond repair, and left out."),
+    "unreadable_rest": Code("error", "The end of the file was beyond repair, and left out."),
+    "unclosed_array": Code("warning", "The event array was never closed; events may be missing."),
+    "unescaped_quotes": Code("warning", "Strings held bare quotes, which were kept as text."),
+    "unescaped_controls": Code("warning", "Strings held bare newlines or control characters."),
+    "unescaped_backslashes": Code("warning", "Strings held bare backslashes, kept as text."),
+    "invalid_utf8": Code("warning", "Strings held bytes that are not UTF-8; these were replaced."),
+    "non_finite_numbers": Code("info", "Bare `inf` or `nan` values were read as NULL."),
+    "missing_values": Code("info", "Keys had no value, and were read as NULL."),
+    "stray_commas": Code("info", "Trailing or doubled commas were ignored."),
+    "missing_commas": Code("info", "Commas were missing between events."),
+    "ids_as_strings": Code("info", "Ids were written as strings, and were read as numbers."),
+    "missing_fields": Code("info", "GPU events state no name, device or stream; all are kept."),
+    "unknown_events": Code("warning", "Events of a kind that gputrace does not read."),
+    "unmatched_ends": Code("warning", "End events have no begin event, and so no row."),
+    "merged_processes": Code(
+        "warning", "One PyTorch trace holds several processes, which were read as one."
+    ),
 }
 
 TABLE_READERS: dict[str, Code] = {
     "unknown_records": Code("warning", "Records of a kind that gputrace does not read."),
     "unread_tables": Code("info", "The source has other events, which gputrace does not read."),
+    "skipped_rows": Code("warning", "Rows of a table are not records, and were skipped."),
+    "rounded_values": Code("info", "Values were printed in scaled units, so they are rounded."),
     "profiler_messages": Code("info", "The profiler left warnings of its own."),
     "invalid_text": Code("info", "Names are not UTF-8; their bad bytes were replaced."),
 }

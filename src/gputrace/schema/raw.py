@@ -125,7 +125,7 @@ KINDS: dict[str, Kind] = {
         "A kernel's run on the GPU.",
         (*_OP, *GEOMETRY, *RESOURCES, "dispatch_id"),
         ("collective", "group", "group_size", "group_ranks", "dtype", "in_elements",
-         "out_elements", "sequence"),
+         "out_elements", "sequence", "accumulator_registers"),
     ),
     "copy": Kind(
         "A copy's run on the GPU. `name` is used only if the direction is unknown.",
@@ -151,10 +151,11 @@ KINDS: dict[str, Kind] = {
     "marker_data": Kind("Style and payload of a start or a mark.", ("marker_id", *_STYLE)),
     "category": Kind("Names an NVTX category.", ("domain", "category", "name")),
     "range": Kind(
-        "A whole range. `type`: `nvtx`, `annotation`, `op` or `python`.",
+        "A whole range. `type`: `nvtx`, `annotation`, `op` or `python`. Of two with the same "
+        "times, the one with the lower `marker_id` is the outer.",
         (
             "type", "thread", "end_thread", *_TIMES, "name", "domain", *_STYLE, "input_shapes",
-            "input_types",
+            "input_types", "marker_id",
         ),
         ("input_values", "input_strides", "sequence", "op_id"),
     ),

@@ -1,0 +1,27 @@
+"""A copy's direction and memory kinds, from the names that profilers give it."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from gputrace.schema import raw
+
+# Host, malloc'd, device, array and shared memory. Shared memory lives on either side.
+_SIDES = {"H": "host", "M": "host", "D": "device", "A": "device"}
+_DIRECTIONS = {"PP": "peer_to_peer"} | {
+    source + target: f"{_SIDES[source]}_to_{_SIDES[target]}"
+    for source in _SIDES
+    for target in _SIDES
+}
+_MEMORY = {kind: kind for kind in raw.MEMORY_KINDS} | {"shared": "managed"}
+
+
+def direction(name: pl.Expr) -> pl.Expr:
+    """From `Memcpy HtoD`, `MemcpyH2D` or `(M2D)`."""
+    letters = name.str.extract(r"[HMDAP](?:to|2)[HMDAP]\b", 0)
+    return (letters.str.head(1) + letters.str.tail(1)).replace_strict(_DIRECTIONS, default=None)
+
+
+def memory(word: pl.Expr) -> pl.Expr:
+    """From `Pageable`, `Device Static` and the like."""
+    return word.str.to_lowercase().str.replace(" ", "_").replace_strict(_MEMORY, default=None)

@@ -1,0 +1,128 @@
+"""The PyTorch profiler's traces, of every era, on CUDA, ROCm and XPU."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+import polars as pl
+
+from gputrace.ingest.readers.base import Batches, header
+from gputrace.ingest.readers.json_trace import (
+    chrome,
+    columns,
+    kineto_gpu,
+    kineto_header,
+    kineto_host,
+)
+from gputrace.ingest.readers.json_trace.columns import Keys
+from gputrace.ingest.readers.json_trace.events import Survey, Trace, lane_numbers
+
+Converter = Callable[[pl.DataFrame, Trace], pl.DataFrame]
+
+_OWN_KEYS = re.compile(rb'"(?:schemaVersion|deviceProperties|[Ee]xternal id)"\s*:')
+_OWN_CATEGORIES = {
+    "cpu_op", "cuda_runtime", "cuda_driver", "gpu_memcpy", "gpu_memset", "python_function",
+    "user_annotation", "xpu_runtime",
+}  # fmt: skip
+
+_CATEGORIES = {
+    "operator": ("cpu_op", "Operator", "user_annotation"),
+    "frame": ("python_function",),
+    "call": (
+        "cuda_runtime", "cuda_driver", "Runtime", "xpu_runtime", "xpu_driver", "mtia_runtime",
+        "privateuse1_runtime", "privateuse1_driver",
+    ),
+    "kernel": ("kernel", "Kernel"),
+    "copy": ("gpu_memcpy", "Memcpy"),
+    "memset": ("gpu_memset", "Memset"),
+    "sync": ("cuda_sync",),
+    "overhead": ("overhead",),
+    "counters": ("cuda_profiler_range",),
+    # The host's annotations drawn again on GPU lanes, and the profiler's own span.
+    "redundant": ("gpu_user_annotation", "Trace"),
+}  # fmt: skip
+_ROLES = {category: role for role, names in _CATEGORIES.items() for category in names}
+_CONVERTERS: dict[str, Converter] = {
+    "operator": kineto_host.operators,
+    "frame": kineto_host.frames,
+    "call": kineto_host.calls,
+    "memory": kineto_host.memory,
+    "overhead": kineto_host.overheads,
+    "kernel": kineto_gpu.kernels,
+    "copy": kineto_gpu.copies,
+    "memset": kineto_gpu.memsets,
+    "sync": kineto_gpu.syncs,
+    "counters": kineto_gpu.counters,
+}
+_ON_HOST = ("operator", "frame", "call", "memory", "other")
+
+_NAME = pl.col("name")
+_ROLE = (
+    pl.when(pl.col("ph") == "X")
+    .then(pl.col("cat").replace_strict(_ROLES, default="other"))
+    .when(pl.col("ph") == "M")
+    .then(pl.lit("metadata"))
+    .when(_NAME == "[memory]")
+    .then(pl.lit("memory"))
+    .when(_NAME.str.starts_with("Iteration Start: ") | (_NAME == "Record Window End"))
+    .then(pl.lit("redundant"))
+    .otherwise(pl.lit("other"))
+)
+
+
+def starts_like(head: bytes) -> bool:
+    return _OWN_KEYS.search(head) is not None
+
+
+def matches(survey: Survey) -> bool:
+    args = survey.sample.filter(pl.col("cat").is_in(list(_ROLES)))["args"]
+    has_ids = args.str.contains(r'"(?:correlation|stream)"\s*:').any()
+    return has_ids or not _OWN_CATEGORIES.isdisjoint(survey.categories)
+
+
+def read(trace: Trace) -> Batches:
+    yield header("kineto")
+    others = chrome.HostEvents(trace)
+    metadata = []
+    pids: set[str] = set()
+    for table in trace.events():
+        table = table.with_columns(role=_ROLE, process=pl.lit(kineto_header.PROCESS, pl.Int64))
+        for (role,), events in table.partition_by("role", as_dict=True).items():
+            if role in _ON_HOST:
+                events = _with_threads(events)
+            if role in ("operator", "call"):
+                pids.update(events["pid"].unique().drop_nulls())
+            if role == "metadata":
+                metadata.append(events)
+            elif role == "other":
+                yield from others.convert(events)
+            elif role != "redundant":
+                yield _CONVERTERS[role](events, trace)
+    yield from others.finish()
+    yield from _descriptions(trace, metadata, pids)
+
+
+def _with_threads(events: pl.DataFrame) -> pl.DataFrame:
+    # One thread's 32-bit id is printed signed on some events and unsigned on others.
+    thread = lane_numbers(events["tid"])
+    return events.with_columns(thread=thread + (thread < 0).cast(pl.Int64) * (1 << 32))
+
+
+def _descriptions(trace: Trace, metadata: list[pl.DataFrame], pids: set[str]) -> Batches:
+    names = pl.DataFrame(schema={"pid": pl.String, "label": pl.String})
+    if metadata:
+        rows = pl.concat(metadata)
+        rows = rows.with_columns(label=columns.members(rows["args"], Keys(("name",)))["name"])
+        names = rows.filter(name="process_name")
+        threads = _with_threads(
+            rows.filter(_NAME == "thread_name", pl.col("pid").is_in(list(pids)))
+        )
+        label = pl.col("label").str.replace(r"^thread -?\d+ \((.+)\)$", "$1")
+        yield chrome.thread_names(
+            threads.unique("thread", keep="last", maintain_order=True).with_columns(label)
+        )
+    if len(pids) > 1:
+        trace.note("merged_processes", len(pids))
+    yield kineto_header.process(trace.header, pids, names)
+    yield from kineto_header.devices(trace.header)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 import tempfile
 from collections import deque
@@ -9,7 +10,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import adbc_driver_manager as adbc
 import adbc_driver_sqlite
@@ -19,15 +20,19 @@ from gputrace.errors import InputError
 from gputrace.files import starts_with
 from gputrace.ingest.detect import SQLITE
 from gputrace.ingest.readers import tables
+from gputrace.ingest.readers.base import Batches
 from gputrace.ingest.readers.streams import TruncatedError, open_stream
 
 is_plain = starts_with(SQLITE)
 
 _MAX_THREADS = 4
+_TABLES = "select name from sqlite_master where type = 'table' and rootpage > 0"
+_VIEWS = "select name, sql from sqlite_master where type = 'view'"
+_EXAMPLES: dict[type[pl.DataType], str] = {pl.Int64: "0", pl.Float64: "0.0", pl.String: "''"}
 
 
 class Database(tables.Tables):
-    """The real tables of `file`. Errors name `path`, which the file may be an unpacked copy of."""
+    """`file`'s tables and views. Errors name `path`, which it may be an unpacked copy of."""
 
     def __init__(self, file: Path, path: Path, *, salvaged: bool = False) -> None:
         super().__init__(path, ())
@@ -38,9 +43,8 @@ class Database(tables.Tables):
             self._database = adbc_driver_sqlite.connect(_uri(file))
         except adbc.Error as error:
             raise self.damaged(str(error)) from error
-        # Views and virtual tables are left out: they are programs, which need not end.
-        listing = "select name from sqlite_master where type = 'table' and rootpage > 0"
-        self.names = self._column(listing)
+        self.names = self._names(_TABLES)
+        self.views = self._names(_VIEWS)
 
     def __enter__(self) -> Self:
         return self
@@ -49,12 +53,30 @@ class Database(tables.Tables):
         self._database.close()
 
     def columns(self, table: str) -> list[str]:
-        return self._column(f"pragma table_info({_quoted(table)})", "name")
+        return self._names(f"pragma table_info({_quoted(table)})")
 
     def count(self, table: str) -> int:
         return int(self._query(f"select count(*) from {_quoted(table)}").item())
 
-    def _scan(self, table: str, columns: list[str], rare: list[str]) -> Iterator[pl.DataFrame]:
+    def _scan(self, table: str, columns: tables.Columns, rare: list[str]) -> Batches:
+        if table in self.views:
+            return self._scan_view(table, columns)
+        return self._scan_table(table, list(columns), rare)
+
+    def _scan_view(self, view: str, columns: tables.Columns) -> Batches:
+        import pyarrow as pa
+
+        # A view has no row ids to cut it by, so a made-up first row fixes the columns' types.
+        examples = (f"{_EXAMPLES[dtype]} as {_quoted(name)}" for name, dtype in columns.items())
+        rows = f"select {', '.join(map(_quoted, columns))} from {_quoted(view)}"
+        with self._results(f"select {', '.join(examples)} union all {rows}") as stream:
+            try:
+                for number, batch in enumerate(pa.RecordBatchReader.from_stream(stream)):
+                    yield pl.DataFrame(batch).slice(0 if number else 1)
+            except (pa.ArrowException, OSError) as error:
+                raise self.damaged(str(error)) from error
+
+    def _scan_table(self, table: str, columns: list[str], rare: list[str]) -> Batches:
         # A statement for each batch, because the driver fixes a column's type at a statement's
         # first batch, where it may be all null. That also lets threads read ahead.
         threads = min(pl.thread_pool_size(), _MAX_THREADS)
@@ -89,20 +111,25 @@ class Database(tables.Tables):
                 columns = [*columns, *rare]
         return self._query(f"select {', '.join(map(_quoted, columns))} {rows}")
 
-    def _column(self, sql: str, name: str = "name") -> list[str]:
+    def _names(self, sql: str) -> list[str]:
         found = self._query(sql)
-        return self._typed("sqlite_master", found, name, pl.String).drop_nulls().to_list()
+        return self._typed("sqlite_master", found, "name", pl.String).drop_nulls().to_list()
 
     def _query(self, sql: str) -> pl.DataFrame:
+        with self._results(sql) as stream:
+            return pl.DataFrame(stream)
+
+    @contextmanager
+    def _results(self, sql: str) -> Iterator[Any]:
         try:
             with (
                 adbc.AdbcConnection(self._database) as connection,
                 adbc.AdbcStatement(connection) as statement,
             ):
-                rows = str(max(tables.BATCH_ROWS + 1, 1 << 12) if " rowid >= " in sql else 1 << 12)
+                rows = str(tables.BATCH_ROWS)
                 statement.set_options(**{"adbc.sqlite.query.batch_rows": rows})
                 statement.set_sql_query(sql)
-                return pl.DataFrame(statement.execute_query()[0])
+                yield statement.execute_query()[0]
         except (adbc.Error, pl.exceptions.PolarsError, UnicodeError) as error:
             raise self.damaged(str(error).splitlines()[0].rpartition(": ")[2]) from error
 
@@ -160,8 +187,10 @@ def _whole_rows(cut: Path, path: Path) -> Path:
         names: list[str] = []
         with suppress(sqlite3.DatabaseError):
             source.execute("pragma writable_schema = on")  # or it refuses the short file
-            listing = "select name from sqlite_master where type = 'table' and rootpage > 0"
-            names.extend(name for (name,) in source.execute(listing))
+            names.extend(name for (name,) in source.execute(_TABLES))
+            for _, definition in source.execute(_VIEWS):
+                if re.match(r"(?i)create\s+view\b", definition):
+                    target.execute(definition)
         if not names:
             cause = "the file is truncated: it ends before its list of tables"
             raise InputError(cause, "Copy or export it again.", path)

@@ -32,6 +32,7 @@ class Tables(ABC):
 
     def __init__(self, path: Path, names: Collection[str]) -> None:
         self.path, self.names = path, names
+        self.views: Collection[str] = ()
         self.on_rows: Callable[[int], None] = lambda _rows: None
         self._repaired_texts = 0
 
@@ -42,7 +43,7 @@ class Tables(ABC):
     def count(self, table: str) -> int: ...
 
     @abstractmethod
-    def _scan(self, table: str, columns: list[str], rare: list[str]) -> Iterator[pl.DataFrame]: ...
+    def _scan(self, table: str, columns: Columns, rare: list[str]) -> Iterator[pl.DataFrame]: ...
 
     def batches(
         self,
@@ -53,13 +54,13 @@ class Tables(ABC):
         rare: Collection[str] = (),
     ) -> Iterator[pl.DataFrame]:
         """`rare` names those of the columns that are often null throughout; it is only a hint."""
-        if table not in self.names:
+        if table not in self.names and table not in self.views:
             return
         present = self.columns(table)
         if missing := [name for name in required if name not in present]:
             raise self.damaged(f"the table {table} has no column {missing[0]}")
         wanted = [name for name in columns if name in present]
-        usual = [name for name in wanted if name not in rare] or present[:1]
+        usual = {name: columns[name] for name in wanted if name not in rare} or texts(*present[:1])
         for batch in self._scan(table, usual, [name for name in wanted if name in rare]):
             self.on_rows(batch.height)
             yield pl.DataFrame(
@@ -73,7 +74,7 @@ class Tables(ABC):
 
     def repairs(self) -> Batches:
         if self._repaired_texts:
-            yield diagnostic("invalid_text", self._repaired_texts)
+            yield diagnostic("invalid_utf8", self._repaired_texts)
 
     def damaged(self, cause: str) -> InputError:
         remedy = "Copy it again from where it was made, or export it again."

@@ -10,18 +10,12 @@ import polars as pl
 
 from gputrace.ingest.readers.base import Batches, record
 from gputrace.ingest.readers.nsys.session import Session, pid_of, process_of, thread_of
+from gputrace.ingest.readers.ranks import rank_in
 from gputrace.ingest.readers.tables import integers, texts
 
 METRICS = "GPU_METRICS"
 
 _WHOLE_MACHINE = 0  # the process of metrics from a GPU that no traced process used
-# The only variables that are taken from the recorded environment: a rank, and how many there are.
-_RANK_VARIABLES = (
-    ("RANK", "WORLD_SIZE"),
-    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
-    ("PMI_RANK", "PMI_SIZE"),
-    ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
-)
 _PROPERTIES = {
     "computeMajor": "compute_major",
     "computeMinor": "compute_minor",
@@ -117,12 +111,8 @@ class Machine:
         ranks: dict[int, dict[str, int]] = {}
         # The environment is the profiler's own, so it speaks only for a report of one worker.
         if len(self._workers) == 1:
-            variables = dict(re.findall(r"(?:^|[;\n])(\w+)=(\d{1,9})(?=$|[;\n])", environment))
-            for rank, size in _RANK_VARIABLES:
-                if rank in variables and int(variables.get(size, 0)) > 1:
-                    found = {"rank": int(variables[rank]), "world_size": int(variables[size])}
-                    ranks[min(self._workers)] = found
-                    break
+            variables = dict(re.findall(r"(?:^|[;\n])(\w+)=([0-9]+)(?=$|[;\n])", environment))
+            ranks[min(self._workers)] = rank_in(variables)
         for (process, _), name in self._nvtx_threads.items():
             if match := re.fullmatch(r"MPI Rank (\d{1,9})", name):
                 ranks.setdefault(process, {})["rank"] = int(match[1])

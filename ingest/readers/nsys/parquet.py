@@ -28,7 +28,7 @@ class _Folder(tables.Tables):
         with self._open(table) as file:
             return file.metadata.num_rows
 
-    def _scan(self, table: str, columns: list[str], rare: list[str]) -> Iterator[pl.DataFrame]:
+    def _scan(self, table: str, columns: tables.Columns, rare: list[str]) -> Batches:
         with self._open(table) as file:
             for batch in file.iter_batches(tables.BATCH_ROWS, columns=[*columns, *rare]):
                 yield pl.DataFrame(batch)

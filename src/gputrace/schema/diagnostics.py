@@ -47,7 +47,7 @@ TABLE_READERS: dict[str, Code] = {
     "skipped_rows": Code("warning", "Rows of a table are not records, and were skipped."),
     "rounded_values": Code("info", "Values were printed in scaled units, so they are rounded."),
     "profiler_messages": Code("info", "The profiler left warnings of its own."),
-    "invalid_text": Code("info", "Names are not UTF-8; their bad bytes were replaced."),
+    "orphaned_rows": Code("error", "Events refer to rows that are missing, and were left out."),
 }
 
 # Found again at every ingest, so never written to a raw file.

@@ -33,9 +33,14 @@ _UNSUPPORTED: tuple[tuple[bytes, str, str], ...] = (
     (rb"ARROW1|\xff{4}", "Arrow data, as `nsys export --type arrow` writes", _NSYS_EXPORT),
     (rb"\x89HDF\r\n", "HDF5 data, as `nsys export --type hdf` writes", _NSYS_EXPORT),
     (
-        rb'\{"(type":"String","id":|data":\["|Type":\d+,"\w+Event":)',
-        "the JSON export of Nsight Systems",
+        rb'\{"(type":"String","id":|data":\["|Type":\d+,"\w+Event":)|data: "',
+        "the JSON or text export of Nsight Systems",
         _NSYS_EXPORT,
+    ),
+    (
+        rb'(==\w+==[^\n]*\n)*"Process ID","Process Name"',
+        "a summary by Nsight Compute, with no single launches",
+        "Print it again without `--print-summary`.",
     ),
     (
         rb"(Time \(%\),Total Time|Total \(MB\),Count|Start \(ns\),Duration \(ns\)|PID,TID,DevId)",

@@ -67,7 +67,8 @@ def _sources_at(path: Path) -> list[Source]:
     from gputrace.capture.spool import spool_folder
 
     if path.is_dir():
-        return _require_some(_folder(path, _MAX_DEPTH), path, "the folder holds no trace")
+        found = _folder(path, _MAX_DEPTH)
+        return _require_some(found, path, "the folder holds no trace", path.iterdir())
     if path.is_file():
         return [_file(path)]
     if path.exists():
@@ -77,14 +78,22 @@ def _sources_at(path: Path) -> list[Source]:
         return _sources_at(spool_folder(path))
     if glob.has_magic(str(path)):
         matches = _in_natural_order(map(Path, glob.glob(str(path), recursive=True)))
-        return _require_some(_among(matches, _MAX_DEPTH), path, "no trace matches this pattern")
+        return _require_some(_among(matches, _MAX_DEPTH), path, "no trace matches it", matches)
     raise InputError("there is no such file or folder", "Check the path.", path)
 
 
-def _require_some(sources: list[Source], path: Path, cause: str) -> list[Source]:
-    if not sources:
-        raise InputError(cause, "Name a trace file to see why it is not read.", path)
-    return sources
+def _require_some(
+    sources: list[Source], path: Path, cause: str, members: Iterable[Path]
+) -> list[Source]:
+    if sources:
+        return sources
+    try:
+        for member in filter(Path.is_file, _in_natural_order(members)):
+            detect.reader_for(member)
+    except InputError as error:
+        example = f"{cause} (of {member.name}: {error.cause})"
+        raise InputError(example, error.remedy, path) from error
+    raise InputError(cause, "Check the path.", path)
 
 
 def _file(path: Path) -> Source:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -60,7 +61,7 @@ def read(source: Source, options: ReadOptions) -> Batches:
 def _whole_kernels(sheet: Sheet) -> Iterator[pl.DataFrame]:
     """Batches that do not divide a kernel's rows."""
     held = None
-    for batch in sheet.batches():
+    for batch in filter(len, map(partial(_measurements, sheet), sheet.batches())):
         rows = batch if held is None else pl.concat([held, batch])
         run = rows["id"].rle_id()
         held = rows.filter(run == run[-1])
@@ -68,6 +69,22 @@ def _whole_kernels(sheet: Sheet) -> Iterator[pl.DataFrame]:
             yield rows.head(rows.height - held.height)
     if held is not None:
         yield held
+
+
+def _measurements(sheet: Sheet, rows: pl.DataFrame) -> pl.DataFrame:
+    """Leave out the details page's advice, and the other tables that it prints among its rows."""
+    if "metric_name" not in rows.columns:
+        return rows
+    sheet.require("metric_unit", "metric_value")
+    if "section_name" in rows.columns:
+        is_other = pl.col("section_name").is_null() & pl.col("metric_name").is_null()
+        sheet.skipped(rows.filter(is_other).height)
+    if "body_item_label" in rows.columns:  # under `--print-details all`, labels repeat
+        label = pl.when(~pl.col("metric_name").str.contains("__")).then("body_item_label")
+        rows = rows.with_columns(
+            metric_name=pl.coalesce(label + ": " + pl.col("metric_name"), "metric_name")
+        )
+    return rows.drop_nulls("metric_name")
 
 
 class _Page:
@@ -86,7 +103,7 @@ class _Page:
         launches = self._launches_of(rows)
         self._launches.append(launches.unique(_KEY, keep="first", maintain_order=True))
         rows = rows.with_columns(launches[[*_KEY, "device"]])
-        values = self._in_base_units(self._raw(rows) if is_raw else self._details(rows))
+        values = self._in_base_units(self._raw(rows) if is_raw else rows)
         self._measures.append(values.filter(pl.col("name").is_in(list(_MEASURED.values()))))
         is_attribute = pl.col("name").str.starts_with(_DEVICE)
         described = values.filter(is_attribute).unique(["process", "device", "name"])
@@ -153,11 +170,6 @@ class _Page:
             metric_name=pl.col("variable").replace(titles),
             metric_unit=pl.col("variable").replace_strict(units, return_dtype=pl.String),
         )
-
-    def _details(self, rows: pl.DataFrame) -> pl.DataFrame:
-        self._sheet.require("metric_unit", "metric_value")
-        # A row with no metric is the advice of a rule.
-        return rows.drop_nulls("metric_name")
 
     def _in_base_units(self, cells: pl.DataFrame) -> pl.DataFrame:
         cells = cells.drop_nulls("metric_value")

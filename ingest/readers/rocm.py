@@ -43,7 +43,7 @@ def _blocks(work_items: pl.Expr, block: pl.Expr) -> pl.Expr:
 
 
 def copies(transfers: pl.DataFrame) -> pl.DataFrame:
-    """From `name` (`MEMORY_COPY_HOST_TO_DEVICE`) and the agents `source_device`, `target_device`."""
+    """From `name` (`MEMORY_COPY_HOST_TO_DEVICE`) and agents `source_device`, `target_device`."""
     said = pl.col("name").cast(pl.String).str.to_lowercase().str.strip_prefix("memory_copy_")
     source, target = pl.col("source_device"), pl.col("target_device")
     is_peer = ((said == "device_to_device") & (source != target)).fill_null(False)

@@ -85,8 +85,9 @@ class _Run:
     def descriptions(self, path: Path) -> Batches:
         # Without `-o`, the files' prefix is the pid.
         named = re.match(r"([0-9]{1,9})_", path.name)
-        pids = self._pids or {int(named[1]) if named else None: _MAIN}
-        for pid, process in pids.items():
+        if _MAIN not in self._pids.values():
+            yield record("process", {"pid": named and int(named[1])}, process=_MAIN)
+        for pid, process in self._pids.items():
             yield record("process", {"pid": pid}, process=process)
         for process, number in sorted(self._devices):
             if number in self._agents:

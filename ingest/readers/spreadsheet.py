@@ -73,6 +73,9 @@ class Sheet:
             if count:
                 yield diagnostic(code, count, self.path.name)
 
+    def skipped(self, rows: int) -> None:
+        self._found["skipped_rows"] += rows
+
     def require(self, *keys: str) -> None:
         for key in keys:
             if key not in self.titles:
@@ -185,7 +188,7 @@ class Sheet:
         key, title = next(iter(self.titles.items()))
         is_note = (filled == 1) & cells[key].is_not_null()
         notes = cells[key].filter(is_note)
-        self._found["skipped_rows"] += int((~notes.str.contains(r"^==\w+==")).sum())
+        self.skipped(int((~notes.str.contains(r"^==\w+==")).sum()))
         return cells.filter((filled > 0) & ~is_note & cells[key].ne_missing(title))
 
     def _requoted(self, rows: bytes) -> bytes:

@@ -83,7 +83,7 @@ class Tables(ABC):
     def _typed(
         self, table: str, batch: pl.DataFrame, name: str, dtype: type[pl.DataType]
     ) -> pl.Series:
-        column = batch.get_column(name, default=None)
+        column: pl.Series | None = batch.get_column(name, default=None)
         if column is None or column.null_count() == batch.height:
             return pl.Series(name, dtype=dtype).clear(batch.height)
         if column.dtype == pl.UInt64 and dtype == pl.Int64:

@@ -5,10 +5,16 @@ from __future__ import annotations
 import polars as pl
 
 # As in `aten::mm, seq = 7, op_id = 12, sizes = [[2, 3], [3, 4]], input_op_ids = [(9,0), (0,-1)]`.
-_SUFFIX = (
-    r"(?:, (?:(?:stashed )?seq ?= ?-?[0-9]+|op_id = [0-9]+"
-    r"|(?:sizes|input_op_ids) = \[[-0-9,\[\]() ]*\]))+$"
-)
+_NUMBERS = {
+    ", seq = ": ',"sequence":',
+    ", seq=": ',"sequence":',
+    ", stashed seq = ": ',"sequence":',
+    ", stashed seq=": ',"sequence":',
+    ", op_id = ": ',"op_id":',
+}
+_NUMBERED = f"(?:{'|'.join(_NUMBERS)})-?(?:0|[1-9][0-9]*)"
+_LISTS = r", (?:sizes|input_op_ids) = \[.*"
+_SUFFIX = f"(?:(?:{_NUMBERED})+(?:{_LISTS})?|{_LISTS})$"
 
 
 def split_operator_names(ranges: pl.DataFrame) -> pl.DataFrame:
@@ -17,28 +23,22 @@ def split_operator_names(ranges: pl.DataFrame) -> pl.DataFrame:
     Shapes and attributes that a range already has are kept.
     """
     whole = ranges["name"].cast(pl.String)
-    names = whole.str.replace(_SUFFIX, "")
-    if names.equals(whole):
+    if not whole.str.contains(_SUFFIX).any():
         return ranges
+    names = whole.str.replace(_SUFFIX, "")
     suffix = whole.str.strip_prefix(names)
-    numbers = [
-        f'"{key}":' + _number_after(suffix, marker)
-        for key, marker in (("sequence", "seq = "), ("op_id", ", op_id = "))
-        if suffix.str.contains(marker, literal=True).any()
-    ]
-    details = {}
-    if numbers:
-        inner = pl.concat_str(numbers, separator=",", ignore_nulls=True)
-        details["attributes"] = pl.when(inner != "").then("{" + inner + "}")
-    if suffix.str.contains(", sizes = ", literal=True).any():
-        details["input_shapes"] = pl.lit(suffix.str.extract(r", sizes = (\[[-0-9,\[\] ]*\])"))
-    return ranges.with_columns(
-        name=names,
-        **{key: pl.coalesce(key, new) if key in ranges else new for key, new in details.items()},
-    )
-
-
-def _number_after(suffix: pl.Series, marker: str) -> pl.Series:
-    # Several times faster than a regular expression with a group.
-    rest = suffix.str.splitn(marker, 2).struct[1]
-    return rest.str.splitn(",", 2).struct[0]
+    if suffix.str.contains("[", literal=True).any():
+        shapes = suffix.str.extract(r", sizes = (\[[-0-9,\[\] ]*\])")
+        if "input_shapes" in ranges:
+            shapes = ranges["input_shapes"].cast(pl.String).fill_null(shapes)
+        ranges = ranges.with_columns(input_shapes=shapes)
+        suffix = suffix.str.replace(_LISTS, "")
+    # Literal replacements, because groups of a regular expression are several times slower.
+    members = suffix.str.replace_many(_NUMBERS)
+    if "attributes" in ranges:
+        present = ranges["attributes"].cast(pl.String).str.strip_chars()
+        present = present.str.strip_prefix("{").str.strip_suffix("}").str.strip_chars()
+        members = present.fill_null("") + members.fill_null("")
+    members = members.str.strip_prefix(",")
+    attributes = pl.when(members != "").then(pl.format("{{{}}}", pl.lit(members)))
+    return ranges.with_columns(name=names, attributes=attributes)

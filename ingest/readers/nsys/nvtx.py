@@ -8,7 +8,7 @@ import polars as pl
 
 from gputrace.ingest.readers.base import Batches
 from gputrace.ingest.readers.nsys.session import Session, process_of, thread_of
-from gputrace.ingest.readers.tables import integers, texts, unread
+from gputrace.ingest.readers.tables import Columns, integers, texts, unread
 from gputrace.ingest.readers.torch_names import split_operator_names
 
 TABLE = "NVTX_EVENTS"
@@ -30,14 +30,14 @@ _PAYLOADS = {
     "float": pl.col("floatValue").cast(pl.Float32),
     "json": pl.coalesce("jsonText", "jsonTextId"),
 }
-_PAYLOAD_COLUMNS = {
+_PAYLOAD_COLUMNS: Columns = {
     **integers("int64Value", "uint64Value", "int32Value", "uint32Value", "jsonTextId"),
     **dict.fromkeys(("doubleValue", "floatValue"), pl.Float64),
     **texts("jsonText"),
 }
-_RARE = {**_PAYLOAD_COLUMNS, **integers("category", "endGlobalTid")}
+_RARE = {**_PAYLOAD_COLUMNS, **integers("category", "color", "endGlobalTid")}
 _NAMING = {**integers("eventType", "globalTid", "domainId", "textId"), **texts("text")}
-_COLUMNS = {**_NAMING, **integers("start", "end", "color"), **_RARE}
+_COLUMNS = {**_NAMING, **integers("start", "end"), **_RARE}
 _DOMAIN = ["process", "domainId"]
 
 
@@ -47,6 +47,7 @@ class Nvtx:
         self.thread_names: dict[tuple[int, int], str] = {}
         self._domains = pl.DataFrame(schema=integers(*_DOMAIN) | texts("domain"))
         self._searched = False
+        self._reopened = session.reopened()
         self._unknown: Counter[str] = Counter()
 
     def records(self) -> Batches:
@@ -89,7 +90,7 @@ class Nvtx:
 
     def _ranges(self, events: pl.DataFrame) -> pl.DataFrame:
         elsewhere = pl.col("endGlobalTid") != pl.col("globalTid")
-        return events.select(
+        return events.with_columns(self._reopened).select(
             *_marker(events),
             *self._session.times(),
             kind=pl.lit("range"),

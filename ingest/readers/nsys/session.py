@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 import polars as pl
 
 from gputrace.ingest.readers.tables import Tables, integers, texts
@@ -28,6 +30,11 @@ class Session:
         strings = tables.whole("StringIds", integers("id") | texts("value")).drop_nulls("id")
         strings = strings.unique("id").sort("id")
         self._ids, self._strings = strings["id"], strings["value"]
+        self._clocks = self._first_row(
+            "TARGET_INFO_SESSION_START_TIME", "utcEpochNs", "systemClockNs"
+        )
+        shift = self.about.get("EXPORT_CONFIG_TIME_SHIFT", "")
+        self._shift = int(shift) if re.fullmatch(r"-?[0-9]{1,19}", shift) else 0
         self._origin = self._time_origin()
         # An export describes the whole machine; these say which parts the records concern.
         self.threads: set[tuple[int, int]] = set()
@@ -57,6 +64,22 @@ class Session:
             pl.when(end == 0).then(end).otherwise(end + self._origin).alias("end_ns"),
         )
 
+    def reopened(self) -> list[pl.Expr]:
+        """Undo what some releases do to a range that was never closed.
+
+        They end it themselves, on the system's clock, and may put its start on that clock too.
+        """
+        system_start = self._clocks["systemClockNs"]
+        duration = self._first_row("ANALYSIS_DETAILS", "duration")["duration"]
+        if not 0 < 2 * duration < system_start:
+            return []  # a time could be on either clock
+        start, end = pl.col("start"), pl.col("end")
+        first = pl.lit(system_start) + self._shift
+        return [
+            pl.when(start >= first).then(start - system_start).otherwise(start).alias("start"),
+            pl.when(end < first).then(end),
+        ]
+
     def note(self, batch: pl.DataFrame) -> pl.DataFrame:
         """Remember the processes, threads and devices that a batch of records names."""
         if "process" in batch.columns:
@@ -67,9 +90,12 @@ class Session:
         return batch
 
     def _time_origin(self) -> int:
-        starts = self.tables.whole("TARGET_INFO_SESSION_START_TIME", integers("utcEpochNs"))
-        origin: int = next(iter(starts["utcEpochNs"].drop_nulls()), 0)
-        shift = self.about.get("EXPORT_CONFIG_TIME_SHIFT", "")
+        origin = self._clocks["utcEpochNs"]
         normalised = self.about.get("EXPORT_PARAM_TIME_NORMALIZE") == "true"
         # `--ts-normalize`, or a shift of that size, has already moved every time to Unix time.
-        return 0 if normalised or (shift.isdecimal() and int(shift) > origin // 2) else origin
+        return 0 if normalised or self._shift > origin // 2 else origin
+
+    def _first_row(self, table: str, *columns: str) -> dict[str, int]:
+        """With 0 for whatever is missing."""
+        rows = self.tables.whole(table, integers(*columns)).fill_null(0)
+        return next(rows.iter_rows(named=True), dict.fromkeys(columns, 0))

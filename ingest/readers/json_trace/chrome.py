@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import polars as pl
 
 from gputrace.ingest.readers.base import Batches, header, record
 from gputrace.ingest.readers.json_trace import columns, values
 from gputrace.ingest.readers.json_trace.events import Survey, Trace, lane_numbers
 from gputrace.ingest.readers.json_trace.values import records
-from gputrace.ingest.readers.range_names import split_suffixes
+from gputrace.ingest.readers.torch_names import split_operator_names
 
 _OPENERS, _CLOSERS = ("B", "b", "S"), ("E", "e", "F")
 _INSTANTS = ("i", "I", "n", "R")
@@ -34,6 +36,15 @@ def read(trace: Trace, survey: Survey) -> Batches:
         yield record("process", {"pid": number}, process=process, name=name)
     threads = with_lanes(survey.labels("thread_name"))
     yield thread_names(threads.filter(pl.col("process").is_in([process for _, process in pids])))
+
+
+def processes(survey: Survey, origins: Mapping[str, int]) -> Batches:
+    """For tracers that describe each process, with the time in nanoseconds that it counts from."""
+    names = dict(survey.labels("process_name").iter_rows())
+    pids = pl.Series(sorted((names.keys() | origins.keys()) - {None}), dtype=pl.String)
+    for pid, process in zip(pids, lane_numbers(pids), strict=True):
+        attributes = {"pid": values.integer(pid), "time_origin_ns": origins.get(pid)}
+        yield record("process", attributes, process=process, name=names.get(pid))
 
 
 def with_lanes(events: pl.DataFrame) -> pl.DataFrame:
@@ -143,7 +154,8 @@ def ranges(events: pl.DataFrame, **fields: object) -> pl.DataFrame:
         marker_id="position",
         **usual | fields,
     )
-    return split_suffixes(batch)
+    has_suffixes = batch["name"].str.contains("=", literal=True).any()
+    return split_operator_names(batch) if has_suffixes else batch
 
 
 def named_values(events: pl.DataFrame) -> pl.DataFrame:

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import cache
+from itertools import chain
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
 import polars as pl
 
+from gputrace.ingest.readers.json_trace import scanner
 from gputrace.ingest.readers.json_trace.limits import MAX_DEPTH
 
+_ELEMENTS = msgspec.json.Decoder(list[msgspec.Raw])
 _NULL = msgspec.Raw(b"null")
 _BRACES_AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
 _NOT_BRACKETS = bytes(set(range(256)).difference(b"[]{}"))
@@ -29,23 +33,21 @@ class Keys(NamedTuple):
 
 def parse(objects: bytes, keys: Keys) -> pl.DataFrame | None:
     """A row for each of some objects with commas between them. None unless all is strict JSON."""
-    if not is_utf8(objects) or may_be_too_deep(objects):
+    if not is_utf8(objects):
         return None
-    return _parse(objects, keys)
+    if scanner.is_available():
+        return scanner.scan(objects, keys.names, len(keys.text))
+    return None if may_be_too_deep(objects) else _decode(objects, keys)
 
 
-def _parse(objects: bytes, keys: Keys) -> pl.DataFrame | None:
+def _decode(objects: bytes, keys: Keys) -> pl.DataFrame | None:
     try:
         rows = _decoder(keys.names).decode(b"[%b]" % objects)
     except (msgspec.DecodeError, RecursionError):
         return None
-    # No JSON text holds a NUL, so one string can carry a whole column across to Polars.
-    joined = {
-        name: [b"\0".join(map(attrgetter(f"key{index}"), rows)).decode()]
-        for index, name in enumerate(keys.names)
-    }
-    table = pl.DataFrame(joined).select(pl.all().str.split("\0").explode()).head(len(rows))
-    table = table.select(pl.when(pl.nth(i) != "null").then(pl.nth(i)) for i in range(table.width))
+    table = pl.DataFrame(
+        [_column(name, map(attrgetter(f"key{i}"), rows)) for i, name in enumerate(keys.names)]
+    )
     return table.with_columns(unquoted(table[name]) for name in keys.text)
 
 
@@ -58,9 +60,28 @@ def members(objects: pl.Series, keys: Keys) -> pl.DataFrame:
     return parse_checked(joined.cast(pl.Binary).item(), keys)
 
 
+def elements(table: pl.DataFrame, name: str) -> pl.DataFrame:
+    """A row for each element of a raw column's arrays, which takes the array's place."""
+    texts = table[name].fill_null("")
+    arrays = [_ELEMENTS.decode(text) if text.startswith("[") else [] for text in texts]
+    sizes = pl.Series([len(array) for array in arrays], dtype=pl.UInt32)
+    rows = pl.select(pl.int_range(table.height).repeat_by(sizes).explode().drop_nulls())
+    repeated = table[rows.to_series()]
+    return repeated.with_columns(_column(name, chain.from_iterable(arrays)))
+
+
+def _column(name: str, values: Iterable[msgspec.Raw]) -> pl.Series:
+    # No JSON text holds a NUL, so one string can carry a whole column across to Polars.
+    joined = b"\0".join(values).decode()
+    column = pl.Series(name, [joined]).str.split("\0").explode()
+    return column.set(column == "null", None) if joined else column.clear()
+
+
 def parse_checked(objects: bytes, keys: Keys) -> pl.DataFrame:
     """As `parse`, for objects that are known to be sound."""
-    table = _parse(objects, keys)
+    table = scanner.scan(objects, keys.names, len(keys.text)) if scanner.is_available() else None
+    if table is None:
+        table = _decode(objects, keys)
     assert table is not None
     return table
 

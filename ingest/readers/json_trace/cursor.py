@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -69,25 +69,24 @@ class Cursor:
 
     def tables(self, keys: Keys, *, may_stay_open: bool = False) -> Iterator[pl.DataFrame]:
         """An array of objects, a chunk at a time."""
-        entries = self._entries(b"[", b"]", may_stay_open=may_stay_open)
         objects: list[bytes] = []
-        careful_until = 0
+        size = 0
         try:
-            for _ in entries:
-                if self._dropped + self._at >= careful_until:
-                    yield from _flush(objects, keys)
-                    end = self._chunk_end()
-                    table = columns.parse(self._data[self._at : end], keys) if end else None
-                    if table is not None:
-                        self._at = end
-                        yield table
-                        continue
-                    careful_until = self._dropped + (end or self._at + CHUNK_BYTES)
-                objects += self._object()
+            for piece in self._pieces(keys, may_stay_open=may_stay_open):
+                if not isinstance(piece, bytes):
+                    yield pl.concat([*_drained(objects, keys), piece])
+                    size = 0
+                elif piece.startswith(b"{"):
+                    objects.append(piece)
+                    if (size := size + len(piece)) >= CHUNK_BYTES:
+                        yield from _drained(objects, keys)
+                        size = 0
+                else:
+                    self._counts["unknown_events"] += 1
         except (TruncatedError, DamageError):
-            yield from _flush(objects, keys)
+            yield from _drained(objects, keys)
             raise
-        yield from _flush(objects, keys)
+        yield from _drained(objects, keys)
 
     def skip(self, depth: int = 0) -> None:
         """Pass over a value, which may be larger than memory."""
@@ -97,8 +96,7 @@ class Cursor:
             for _ in self.keys():
                 self.skip(depth + 1)
         elif self.peek() == b"[":
-            for _ in self.items():
-                self.value()
+            deque(self._pieces(Keys(("",))), maxlen=0)
         else:
             self.value()
 
@@ -173,20 +171,26 @@ class Cursor:
                 return end
         return 0
 
-    def _object(self) -> list[bytes]:
-        """The next element, unless it is no object or has to be given up."""
-        try:
-            text = self.value()
-        except DamageError:
-            if not self._salvage:
-                raise
-            self._counts["unreadable_events"] += 1
-            self._pass_damage()
-            return []
-        if text.startswith(b"{"):
-            return [text]
-        self._counts["unknown_events"] += 1
-        return []
+    def _pieces(self, keys: Keys, *, may_stay_open: bool = False) -> Iterator[pl.DataFrame | bytes]:
+        """An array's elements: whole chunks where they parse, and one by one where they do not."""
+        # Most arrays are short, and trying a chunk costs more than reading them.
+        careful_until = self._dropped + self._at + CHUNK_BYTES // 512
+        for _ in self._entries(b"[", b"]", may_stay_open=may_stay_open):
+            if self._dropped + self._at >= careful_until:
+                end = self._chunk_end()
+                table = columns.parse(self._data[self._at : end], keys) if end else None
+                if table is not None:
+                    self._at = end
+                    yield table
+                    continue
+                careful_until = self._dropped + (end or self._at + CHUNK_BYTES)
+            try:
+                yield self.value()
+            except DamageError:
+                if not self._salvage:
+                    raise
+                self._pass_damage()
+                self._counts["unreadable_events"] += 1
 
     def _pass_damage(self) -> None:
         """Go to the comma before the next event."""
@@ -265,7 +269,7 @@ class Cursor:
         )
 
 
-def _flush(objects: list[bytes], keys: Keys) -> Iterator[pl.DataFrame]:
+def _drained(objects: list[bytes], keys: Keys) -> Iterator[pl.DataFrame]:
     if objects:
         joined = b",".join(objects)
         objects.clear()

@@ -36,14 +36,20 @@ class Survey:
         lane = ["pid"] if name.startswith("process") else ["pid", "tid"]
         return rows.unique(lane, keep="last", maintain_order=True).select(*lane, "label")
 
+    def numbers(self, name: str, key: str) -> dict[str, int]:
+        """By pid, the number that events of this name give under `key`."""
+        rows = self.metadata.filter(name=name)
+        found = values.integers(columns.members(rows["args"], Keys((key,)))[key])
+        return dict(rows.select("pid", number=found).drop_nulls().iter_rows())
+
 
 class Trace(Document):
     header: dict[str, bytes]  # whole once the events have been read
 
-    def events(self, *, keep_flows: bool = False) -> Iterator[pl.DataFrame]:
+    def events(self, *, keep_flows: bool = False, is_final: bool = True) -> Iterator[pl.DataFrame]:
         """Events with `start_ns`, `end_ns` and their `position` in the file."""
         seen = 0
-        for table in self.walk(self._visit):
+        for table in self.walk(self._visit, is_final=is_final):
             events = table.with_row_index("position").with_columns(
                 pl.col("position").cast(pl.Int64) + seen + 1
             )
@@ -103,6 +109,11 @@ def _timed(events: pl.DataFrame) -> pl.DataFrame:
     start, duration = values.nanoseconds(events["ts"]), values.nanoseconds(events["dur"])
     end = (start.cast(pl.Int128) + duration).cast(pl.Int64, strict=False)
     return events.drop("ts", "dur").with_columns(start_ns=start, end_ns=end)
+
+
+def with_id(events: pl.DataFrame) -> pl.DataFrame:
+    """Take `id` from `args`."""
+    return events.with_columns(columns.members(events["args"], Keys(("id",))))
 
 
 def lane_numbers(lanes: pl.Series) -> pl.Series:

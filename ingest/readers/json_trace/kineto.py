@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 
 import polars as pl
 
@@ -57,6 +58,8 @@ _CONVERTERS: dict[str, Converter] = {
 }
 _ON_HOST = ("operator", "frame", "call", "memory", "other")
 
+_BATCH_ROWS, _BATCH_PARTS = 16_000, 16
+
 _NAME = pl.col("name")
 _ROLE = (
     pl.when(pl.col("ph") == "X")
@@ -86,21 +89,35 @@ def read(trace: Trace) -> Batches:
     others = chrome.HostEvents(trace)
     metadata = []
     pids: set[str] = set()
-    for table in trace.events():
-        table = table.with_columns(role=_ROLE, process=pl.lit(kineto_header.PROCESS, pl.Int64))
-        for (role,), events in table.partition_by("role", as_dict=True).items():
-            if role in _ON_HOST:
-                events = _with_threads(events)
-            if role in ("operator", "call"):
-                pids.update(events["pid"].unique().drop_nulls())
-            if role == "metadata":
-                metadata.append(events)
-            elif role == "other":
-                yield from others.convert(events)
-            elif role != "redundant":
-                yield _CONVERTERS[role](events, trace)
+    for role, events in _by_role(trace):
+        if role in _ON_HOST:
+            events = _with_threads(events)
+        if role in ("operator", "call"):
+            pids.update(events["pid"].unique().drop_nulls())
+        if role == "metadata":
+            metadata.append(events)
+        elif role == "other":
+            yield from others.convert(events)
+        else:
+            yield _CONVERTERS[role](events, trace)
     yield from others.finish()
     yield from _descriptions(trace, metadata, pids)
+
+
+def _by_role(trace: Trace) -> Iterator[tuple[str, pl.DataFrame]]:
+    """Rare events wait for more of their kind, as every batch has a fixed cost."""
+    held: dict[str, list[pl.DataFrame]] = defaultdict(list)
+    for table in trace.events():
+        table = table.with_columns(role=_ROLE, process=pl.lit(kineto_header.PROCESS, pl.Int64))
+        for (role,), events in table.partition_by("role", as_dict=True, include_key=False).items():
+            if role == "redundant":
+                continue
+            parts = held[role]
+            parts.append(events)
+            if sum(map(len, parts)) >= _BATCH_ROWS or len(parts) >= _BATCH_PARTS:
+                yield role, pl.concat(held.pop(role))
+    for role, parts in held.items():
+        yield role, pl.concat(parts)
 
 
 def _with_threads(events: pl.DataFrame) -> pl.DataFrame:

@@ -19,6 +19,7 @@ _WORD = re.compile(rb"[-+.#\w()]+")
 _SCALAR = re.compile(rb"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?|true|false|null")
 # As printf, iostreams, Python and old Windows runtimes spell them.
 _NON_FINITE = re.compile(rb"[-+]?(?:inf(?:inity)?|nan(?:\(\w*\))?|1\.#[a-z]+\d*)", re.IGNORECASE)
+_ID = re.compile(rb"0x[0-9a-fA-F]+|\d+(?:\.\d+){2,}")
 _QUOTE = re.compile(rb'(\\*+)"|\\++')
 _ESCAPE = re.compile(r'\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})|(\\)')
 _PLAIN = re.compile(rb"[ !#-\[\]-~]*")
@@ -135,6 +136,9 @@ class _Mender:
             raise UnfinishedError
         if word and _SCALAR.fullmatch(word[0]):
             self._put(word[0], word.end())
+        elif word and _ID.fullmatch(word[0]):
+            self.repairs["unquoted_ids"] += 1
+            self._put(b'"%b"' % word[0], word.end())
         elif word and _NON_FINITE.fullmatch(word[0]):
             self.repairs["non_finite_numbers"] += 1
             self._put(b"null", word.end())

@@ -66,8 +66,13 @@ def records(
     kind: str, frame: pl.DataFrame, *fields: str | pl.Expr, **named: object
 ) -> pl.DataFrame:
     """A batch in the raw schema's types. It takes `process` from the frame."""
-    batch = frame.select("process", *fields, **named, kind=pl.lit(kind))
-    wrong = {
-        name: RAW_SCHEMA[name] for name, dtype in batch.schema.items() if dtype != RAW_SCHEMA[name]
-    }
-    return batch.cast(wrong, strict=False) if wrong else batch  # type: ignore[arg-type]
+    return typed(frame.select("process", *fields, **named, kind=pl.lit(kind)))
+
+
+def typed(batch: pl.DataFrame) -> pl.DataFrame:
+    wrong = [name for name, dtype in batch.schema.items() if dtype != RAW_SCHEMA[name]]
+    for name in wrong:
+        batch.replace_column(
+            batch.get_column_index(name), batch[name].cast(RAW_SCHEMA[name], strict=False)
+        )
+    return batch

@@ -33,9 +33,13 @@ JSON_READERS: dict[str, Code] = {
     "stray_commas": Code("info", "Trailing or doubled commas were ignored."),
     "missing_commas": Code("info", "Commas were missing between events."),
     "ids_as_strings": Code("info", "Ids were written as strings, and were read as numbers."),
+    "unquoted_ids": Code("info", "Ids such as `0x1f` or `1.2.3` had no quotes; read as text."),
     "missing_fields": Code("info", "GPU events state no name, device or stream; all are kept."),
     "unknown_events": Code("warning", "Events of a kind that gputrace does not read."),
     "unmatched_ends": Code("warning", "End events have no begin event, and so no row."),
+    "event_cap": Code(
+        "warning", "The trace has exactly as many events as XLA exports, so later ones are lost."
+    ),
     "merged_processes": Code(
         "warning", "One PyTorch trace holds several processes, which were read as one."
     ),

@@ -45,8 +45,7 @@ class Sheet:
 
     def batches(self) -> Iterator[pl.DataFrame]:
         with open_stream(self.path) as stream:
-            for chunk in self._chunks(stream):
-                rows = chunk if self._keys else self._after_header(chunk)
+            for rows in self._chunks(stream):
                 if rows and not rows.endswith(b"\n"):
                     rows = self._without_cut_row(rows)
                 if rows.strip() and (batch := self._parse(rows)).height:
@@ -63,9 +62,7 @@ class Sheet:
     def header(self) -> Collection[str]:
         """The columns' keys, with no row parsed. The sheet is of no further use."""
         with open_stream(self.path) as stream:
-            for chunk in self._chunks(stream):
-                if self._after_header(chunk) or self._keys:
-                    break
+            next(self._chunks(stream))
         return self.titles
 
     def diagnostics(self) -> Batches:
@@ -87,7 +84,7 @@ class Sheet:
         return InputError(f"{place}: {row[key][0][:60]!r} {cause}", remedy, self.path)
 
     def _chunks(self, stream: Stream) -> Iterator[bytes]:
-        """Whole rows, with plain line ends. Only the last chunk may lack a line end."""
+        """Whole rows after the header, with plain line ends, which only the last may lack."""
         held = b""
         try:
             while piece := stream.read(CHUNK_BYTES):
@@ -95,8 +92,10 @@ class Sheet:
                 if b"\r" in held:
                     # A last CR may be half of a CRLF, so it waits for the next piece.
                     held = re.sub(rb"\r(?!\Z)", b"\n", held.replace(b"\r\n", b"\n"))
-                end = _end_of_rows(held)
-                if end:
+                if not self._keys:
+                    end = held.rfind(b"\n") + 1
+                    held = self._after_header(held[:end]) + held[end:]
+                if self._keys and (end := _end_of_rows(held)):
                     yield held[:end]
                     held = held[end:]
                 elif len(held) > MAX_ROW_BYTES:
@@ -107,7 +106,8 @@ class Sheet:
                 raise
             self._found["truncated"] = 1
             held = held[: held.rfind(b"\n") + 1]
-        yield held.replace(b"\r", b"\n")
+        held = held.replace(b"\r", b"\n")
+        yield held if self._keys else self._after_header(held)
 
     def _after_header(self, chunk: bytes) -> bytes:
         for line in re.finditer(rb"[^\n]+", chunk):
@@ -140,7 +140,8 @@ class Sheet:
         cells = [cell.decode(errors="replace").strip() for cell in _cells(last, self.separator)]
         is_note = len(cells) == 1 and not re.match(rb'"|\d|[A-Z_]+$', last)
         row = dict(zip(self._keys, cells, strict=False))
-        if is_note or not any(cells) or (last.count(b'"') % 2 == 0 and self._is_whole(row)):
+        is_whole = last.count(b'"') % 2 == 0 and (not any(cells) or self._is_whole(row))
+        if is_note or is_whole:
             return rows + b"\n"
         if not self._options.salvage:
             raise TruncatedError.at(self.path, "inside a row")

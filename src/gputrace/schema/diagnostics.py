@@ -17,6 +17,40 @@ class Code(NamedTuple):
 CAPTURE: dict[str, Code] = {
     "dropped_records": Code("error", "The profiler dropped records."),
     "incomplete": Code("error", "The recording was cut short, so its last records are missing."),
+    "spool_failed": Code(
+        "error", "Records could not be saved, so recording stopped. Make room, or use another -o."
+    ),
+    "damaged_spool": Code("error", "Chunks of a spool failed their checksum, and were left out."),
+    "no_driver": Code(
+        "error", "There is no NVIDIA driver. Install it, or start the container with --gpus all."
+    ),
+    "no_cupti": Code(
+        "error",
+        "libcupti was not found. Install nvidia-cuda-cupti (nvidia-cuda-cupti-cu12 for CUDA 12), "
+        "or set GPUTRACE_LIBCUPTI to its path.",
+    ),
+    "version_mismatch": Code(
+        "error",
+        "libcupti has to be 12 or 13, and no newer than the driver. Install one that is, or set "
+        "GPUTRACE_LIBCUPTI to its path.",
+    ),
+    "other_profiler": Code(
+        "error",
+        "Another profiler, such as nsys or torch.profiler, holds CUPTI. Run without that one.",
+    ),
+    "cupti_error": Code("error", "CUPTI refused a request; `gputrace doctor` may tell why."),
+    "cuda_not_initialised": Code(
+        "warning",
+        "The program never started CUDA. If it runs CUDA in a container or on another host, run "
+        "gputrace there.",
+    ),
+    "never_started": Code("warning", "The program ended before recording was to start."),
+    "hang": Code("warning", "The GPU made no progress; `gputrace report hang` shows where."),
+    "stayed_attached": Code(
+        "warning", "CUPTI stayed attached when recording stopped, so launches remain slower."
+    ),
+    "ranges_before_recording": Code("info", "Ranges that began before recording did are left out."),
+    "unread_payloads": Code("warning", "Entries of NVTX payloads could not be read, and are null."),
 }
 
 JSON_READERS: dict[str, Code] = {

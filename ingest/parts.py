@@ -1,0 +1,78 @@
+"""Write one process's Parquet parts, and note what the run's own tables must say about them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import polars as pl
+
+from gputrace.transforms.records import as_table, with_fields
+
+_ROW_GROUP_ROWS = 122_880  # DuckDB's own, which is its unit of parallel work
+_TIMELINE = ("api_calls", "gpu_ops", "ranges", "marks", "memory_events")
+
+
+@dataclass
+class Parts:
+    files: dict[str, dict[str, int]] = field(default_factory=dict)  # table: file name: rows
+    diagnostics: Counter[str] = field(default_factory=Counter)
+    overlapping_streams: set[int] = field(default_factory=set)
+    threads: set[int] = field(default_factory=set)
+    streams: set[tuple[int | None, int | None]] = field(default_factory=set)  # device, stream
+    start_ns: int | None = None
+    end_ns: int | None = None
+
+
+class PartWriter:
+    def __init__(
+        self,
+        dataset: Path,
+        process: int,
+        first_ids: dict[str, int],
+        progress: Callable[[int], None] | None,
+    ) -> None:
+        self.parts = Parts()
+        self._dataset, self._process, self._progress = dataset, process, progress
+        self._next_ids = dict(first_ids)
+
+    def numbered(self, table: str, rows: pl.DataFrame) -> pl.DataFrame:
+        first = self._next_ids[table]
+        self._next_ids[table] += len(rows)
+        return rows.with_columns(id=pl.int_range(first, first + len(rows), dtype=pl.Int64))
+
+    def write(self, table: str, rows: pl.DataFrame) -> None:
+        files = self.parts.files.setdefault(table, {})
+        name = f"{self._process:05}-{len(files):05}.parquet"
+        write_table(rows.with_columns(process=self._process), table, self._dataset / table / name)
+        files[name] = len(rows)
+        if table in _TIMELINE:
+            self._observe(table, rows)
+        if self._progress:
+            self._progress(len(rows))
+
+    def _observe(self, table: str, rows: pl.DataFrame) -> None:
+        parts = self.parts
+        rows = with_fields(rows, ("thread", "end_thread", "start_ns", "end_ns"))
+        first, latest_end, latest_start = rows.select(
+            pl.min("start_ns"), pl.max("end_ns"), latest_start=pl.max("start_ns")
+        ).row(0)
+        if first is not None:
+            last = max(
+                time for time in (latest_start, latest_end, parts.end_ns) if time is not None
+            )
+            parts.start_ns = first if parts.start_ns is None else min(first, parts.start_ns)
+            parts.end_ns = last
+        if table == "gpu_ops":
+            parts.streams.update(rows.select("device", "stream").unique().iter_rows())
+        else:
+            for column in ("thread", "end_thread"):
+                parts.threads.update(rows[column].drop_nulls().unique())
+
+
+def write_table(rows: pl.DataFrame, table: str, path: Path) -> None:
+    as_table(rows, table).write_parquet(
+        path, compression="zstd", compression_level=1, row_group_size=_ROW_GROUP_ROWS
+    )

@@ -1,0 +1,126 @@
+"""Read one source, and sort its records onto shelves, by process and by what they are."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import polars as pl
+
+from gputrace.ingest.readers.base import diagnostic
+from gputrace.ingest.shelf import Shelf, Workspace, without_null_columns
+from gputrace.schema import raw
+from gputrace.transforms.records import WORKING_TYPES, with_fields
+
+# Shelf: the key that it is read by, and the kinds that it holds.
+_SHELVES: dict[str, tuple[str, tuple[str, ...]]] = {
+    "calls": ("start_ns", ("api",)),
+    "ops": ("start_ns", ("kernel", "copy", "memset", "graph")),
+    "markers": ("marker_id", ("range_start", "range_end", "marker_data", "mark")),
+    "ranges": ("start_ns", ("range",)),
+    "memory": ("start_ns", ("memory",)),
+    "syncs": ("start_ns", ("sync",)),
+    "overheads": ("start_ns", ("overhead",)),
+    "counters": ("order", ("counter",)),
+}
+_FACTS = ("header", "process", "thread", "stream", "device", "category", "diagnostic")
+
+# The kinds whose records each become one row of a table.
+ROW_KINDS: dict[str, tuple[str, ...]] = {
+    "api_calls": ("api",),
+    "gpu_ops": _SHELVES["ops"][1],
+    "ranges": ("range", "range_start"),
+    "marks": ("mark",),
+    "memory_events": ("memory",),
+    "syncs": ("sync",),
+    "overheads": ("overhead",),
+    "counters": ("counter",),
+}
+
+
+@dataclass
+class StagedProcess:
+    shelves: dict[str, Shelf] = field(
+        default_factory=lambda: {name: Shelf(key) for name, (key, _) in _SHELVES.items()}
+    )
+    counts: Counter[str] = field(default_factory=Counter)  # records of each kind
+
+    def rows(self, table: str) -> int:
+        return sum(self.counts[kind] for kind in ROW_KINDS[table])
+
+
+@dataclass
+class StagedSource:
+    path: Path
+    processes: dict[int, StagedProcess]
+    facts: pl.DataFrame  # the few records that describe others; a null process means all
+    rank_hint: int | None = None
+
+
+def stage(path: Path, batches: Iterable[pl.DataFrame], workspace: Workspace) -> StagedSource:
+    processes: dict[int, StagedProcess] = {}
+    facts = [with_fields(pl.DataFrame(), ("process", *_fields(_FACTS)))]
+    for batch in batches:
+        if batch.is_empty():
+            continue
+        batch = _in_working_types(with_fields(without_null_columns(batch), ("kind", "process")))
+        counts: dict[str | None, int] = dict(batch["kind"].value_counts().iter_rows())
+        for name, (_, kinds) in _SHELVES.items():
+            if any(kind in counts for kind in kinds):
+                _shelve(_only(batch, kinds, counts), name, processes, workspace)
+        if any(kind in counts for kind in _FACTS):
+            facts.append(_only(batch, _FACTS, counts))
+        for kind in counts.keys() - raw.KINDS.keys():
+            unknown = diagnostic("unknown_records", counts[kind], f"kind {kind}")
+            facts.append(_in_working_types(unknown))
+    described = pl.concat(facts, how="diagonal", rechunk=True)
+    for key in described.filter(kind="process")["process"].unique():
+        if key is not None or not processes:
+            processes.setdefault(key or 0, StagedProcess())
+    return StagedSource(path, dict(sorted(processes.items())), described)
+
+
+def _fields(kinds: Iterable[str]) -> list[str]:
+    fields = (name for kind in kinds for name in raw.KINDS[kind].fields)
+    return list(dict.fromkeys(("kind", *fields, "attributes")))
+
+
+def _in_working_types(batch: pl.DataFrame) -> pl.DataFrame:
+    changes = [
+        pl.col(name).cast(WORKING_TYPES[name])
+        for name, kind in batch.schema.items()
+        if kind != WORKING_TYPES[name]
+    ]
+    return batch.with_columns(changes) if changes else batch
+
+
+def _only(
+    batch: pl.DataFrame, kinds: tuple[str, ...], counts: Iterable[str | None]
+) -> pl.DataFrame:
+    present = set(batch.columns)
+    rows = batch.select(name for name in ("process", *_fields(kinds)) if name in present)
+    return rows if set(counts) <= set(kinds) else rows.filter(rows["kind"].is_in(kinds))
+
+
+def _shelve(
+    rows: pl.DataFrame, shelf: str, processes: dict[int, StagedProcess], workspace: Workspace
+) -> None:
+    if shelf == "counters":
+        keys = ("dispatch_id", "correlation_id", "start_ns")
+        rows = with_fields(rows, keys).with_columns(order=pl.coalesce(keys))
+    owners = rows["process"].fill_null(0)
+    if owners.min() == owners.max():
+        parts = {(owners[0],): rows.drop("process")}
+    else:
+        parts = rows.with_columns(owners).partition_by("process", include_key=False, as_dict=True)
+    for (key,), part in parts.items():
+        process = processes.setdefault(key, StagedProcess())
+        kinds = _SHELVES[shelf][1]
+        if len(kinds) == 1:
+            process.counts[kinds[0]] += len(part)
+            part = part.drop("kind") if part.width > 1 else part
+        else:
+            process.counts.update(dict(part["kind"].value_counts().iter_rows()))
+        workspace.add(process.shelves[shelf], part)

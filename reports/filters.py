@@ -1,0 +1,132 @@
+"""The filters that every command shares, as SQL over the dataset's tables."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from gputrace.errors import UsageError
+from gputrace.schema.dataset import TABLES
+from gputrace.sql import catalog
+from gputrace.sql.quoting import literal
+from gputrace.units import parse_duration
+
+_EVENTS = ("api_calls", "gpu_ops", "ranges", "marks", "memory_events", "syncs", "overheads")
+_GAP_LANES = {"api_calls": "process", "gpu_ops": "process, device"}
+
+
+@dataclass(frozen=True)
+class Filters:
+    range: str | None = None
+    from_ns: int | None = None
+    to_ns: int | None = None
+    devices: tuple[int, ...] = ()
+    ranks: tuple[int, ...] = ()
+    top: int | None = None
+
+    @staticmethod
+    def of(
+        *,
+        range: str | None = None,
+        from_: int | str | None = None,
+        to: int | str | None = None,
+        device: int | Sequence[int] | None = None,
+        rank: int | Sequence[int] | None = None,
+        top: int | None = None,
+    ) -> Filters:
+        """Times are text with a unit, or integer nanoseconds, from the first event."""
+        from_ns, to_ns = (
+            parse_duration(time) if isinstance(time, str) else time for time in (from_, to)
+        )
+        if from_ns is not None and to_ns is not None and to_ns <= from_ns:
+            raise UsageError("--to is not later than --from", "Give a window with some length.")
+        return Filters(range, from_ns, to_ns, _numbers(device), _numbers(rank), top)
+
+    @property
+    def narrows(self) -> bool:
+        return self != Filters(top=self.top)
+
+    def prepare(self, run: Callable[[str], list[tuple[Any, ...]]]) -> None:
+        """Refuse what names nothing in the run, and set up what `query` needs."""
+        for column, table, wanted in (
+            ("device", "devices", self.devices),
+            ("rank", "processes", self.ranks),
+        ):
+            if wanted:
+                rows = run(f"select distinct {column} from unfiltered.{table} order by all")
+                known = [value for (value,) in rows if value is not None]
+                if unknown := set(wanted) - set(known):
+                    listed = ", ".join(map(str, known[:16])) + (", ..." if len(known) > 16 else "")
+                    remedy = f"It has: {listed}." if known else f"Leave out --{column}."
+                    raise UsageError(f"the run has no {column} {min(unknown)}", remedy)
+        if self.from_ns is not None or self.to_ns is not None:
+            run("set variable origin_ns = (select start_ns from unfiltered.runs)")
+        if self.range is not None:
+            pattern = ".*".join(map(re.escape, self.range.split("*")))
+            run(f"set variable range_pattern = {literal(pattern)}")
+            run(catalog.get("filters", "range").text)
+            if not run("from filter_windows limit 1"):
+                raise _no_such_range(self.range, run)
+
+    def query(self, table: str) -> str:
+        conditions = self._conditions(table)
+        columns = "*"
+        if table in _GAP_LANES and (self.range, self.from_ns, self.to_ns) != (None, None, None):
+            # Gaps were measured among all the rows; measure them among those that are left.
+            lane = f"partition by {_GAP_LANES[table]} order by id"
+            reached = f"max(end_ns) over ({lane} rows between unbounded preceding and 1 preceding)"
+            columns = f"* replace (if(end_ns is null, null, start_ns - {reached}) as gap_ns)"
+        return (
+            f"select {columns} from unfiltered.{table} where {' and '.join(conditions) or 'true'}"
+        )
+
+    def _conditions(self, table: str) -> list[str]:
+        columns, conditions = TABLES[table], []
+        if self.ranks and "process" in columns:
+            chosen = f"select process from unfiltered.processes where rank in {list(self.ranks)}"
+            conditions.append(f"(process is null or process in ({chosen}))")
+        if self.devices and "device" in columns:
+            conditions.append(f"device in {list(self.devices)}")
+        times = [
+            f"start_ns {comparison} getvariable('origin_ns') + {int(time)}"
+            for comparison, time in ((">=", self.from_ns), ("<", self.to_ns))
+            if time is not None
+        ]
+        if table in _EVENTS:
+            conditions += times
+            if self.range is not None:
+                conditions.append(_in_range(table))
+        elif table == "counters" and (times or self.range is not None):
+            sampled = " and ".join(["gpu_op_id is null", *times]) if self.range is None else "false"
+            conditions.append(f"(gpu_op_id in (select id from stored.gpu_ops) or {sampled})")
+        return conditions
+
+
+def _in_range(table: str) -> str:
+    if table in ("gpu_ops", "syncs"):
+        return "api_call_id in (from filter_calls)"
+    fits = " and coalesce(events.end_ns, reach_ns) <= reach_ns" if table == "ranges" else ""
+    inside = f"""id in (
+        select events.id from unfiltered.{table} as events
+        asof join filter_windows using (process, thread, start_ns)
+        where events.start_ns < reach_ns{fits})"""
+    if table == "memory_events":
+        return f"(api_call_id in (from filter_calls) or {inside})"
+    return "id in (from filter_calls)" if table == "api_calls" else inside
+
+
+def _numbers(chosen: int | Sequence[int] | None) -> tuple[int, ...]:
+    return (chosen,) if isinstance(chosen, int) else tuple(map(int, chosen or ()))
+
+
+def _no_such_range(name: str, run: Callable[[str], list[tuple[Any, ...]]]) -> UsageError:
+    common = "select name from unfiltered.ranges where name is not null group by all"
+    names = [known for (known,) in run(f"{common} order by count(*) desc, name limit 2000")]
+    if near := difflib.get_close_matches(name, names, 1):
+        remedy = f"Did you mean {near[0]!r}?"
+    else:
+        remedy = f"It has, for example: {', '.join(names[:5])}." if names else "It has no ranges."
+    return UsageError(f"the run has no range named {name!r}", remedy)

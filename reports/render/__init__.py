@@ -1,0 +1,1 @@
+"""Turn results into text and files. Nothing here computes a number."""

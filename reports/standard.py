@@ -1,0 +1,63 @@
+"""Run a report or a user's query, and send it to an output."""
+
+from __future__ import annotations
+
+import logging
+
+from gputrace.errors import UsageError
+from gputrace.reports import library
+from gputrace.reports.output import Output
+from gputrace.reports.query import Query
+from gputrace.reports.session import Session
+from gputrace.sql import catalog
+from gputrace.sql.quoting import literal
+from gputrace.text import printable
+
+log = logging.getLogger(__name__)
+
+
+def warn_of_loss(session: Session) -> None:
+    """A result from a trace that lost records, or times, must not look whole."""
+    rows = session.rows(
+        "select severity, message, sum(count), code from unfiltered.diagnostics "
+        "where severity = 'error' or code in ('unfinished_ops', 'invalid_ops') "
+        "group by all order by all limit 5"
+    )
+    for severity, message, count, code in rows:
+        lead = "this trace is incomplete. " if severity == "error" else ""
+        log.warning("%s%s [%s: %s]", lead, message, code, f"{count:,}")
+
+
+def query_rows(session: Session, sql: str) -> Query:
+    if (query := session.script(sql)) is None:
+        raise UsageError("the SQL has no result", "End it with a SELECT.")
+    return query.limit(session.filters.top)
+
+
+def report_rows(session: Session, report: catalog.SqlFile) -> Query:
+    """The report's result, run once and kept. An empty one says why."""
+    rows = query_rows(session, report.text).kept()
+    if not rows.limit(1).rows():
+        filtered = " The filters may have left it out." if session.filters.narrows else ""
+        log.info("%s%s", report.when_empty or "The report has no rows.", filtered)
+    return rows
+
+
+def write_report(session: Session, report: catalog.SqlFile, output: Output) -> None:
+    output.write_result(report_rows(session, report))
+
+
+def write_report_list(output: Output) -> None:
+    reports = library.all_reports()
+    rows = ", ".join(f"({literal(name)}, {literal(reports[name].purpose)})" for name in reports)
+    output.write_result(Query(Session(str).connection, f"from (values {rows}) as _(name, answers)"))
+
+
+def write_query(session: Session, sql: str, output: Output) -> None:
+    """All statements run; the last one's result, if it has one, is written with exact values."""
+    if (query := session.script(sql)) is None:
+        return
+    if list(query.schema) == ["explain_key", "explain_value"] and output.is_for_people:
+        output.write_text(lambda _: (printable(plan, keep_lines=True) for _, plan in query.rows()))
+    else:
+        output.write_result(query.limit(session.filters.top), exact=True)

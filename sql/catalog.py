@@ -1,0 +1,78 @@
+"""Find the SQL files and read their headers.
+
+    views/    the dataset's tables as users see them; on a store they span all runs
+    parts/    views that reports share, each about one run
+    macros/   `create macro` statements
+    reports/  one query each
+    filters/  what the filters need
+    exports/  what the exports need
+
+A file is named for what it defines, and starts with a header:
+
+    -- What it answers, in one line.
+    --
+    -- Any more that a reader must know.
+    --
+    -- Empty: What to say when it has no rows.
+    -- Columns:
+    --   name  TYPE  Meaning.
+"""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+from itertools import takewhile
+from pathlib import Path
+from typing import NamedTuple
+
+_FOLDER = Path(__file__).parent
+_COLUMN = re.compile(r" {2}(\w+) +([A-Z]+(?:\([^)]*\))?(?:\[\])*) +(.*)")
+
+
+class Column(NamedTuple):
+    name: str
+    type: str
+    meaning: str
+
+
+class SqlFile(NamedTuple):
+    name: str
+    text: str
+    purpose: str
+    notes: str
+    when_empty: str | None
+    columns: tuple[Column, ...]
+
+
+def parse(name: str, text: str) -> SqlFile:
+    lines = takewhile(lambda line: line.startswith("--"), text.splitlines())
+    header = "\n".join(line[2:].removeprefix(" ") for line in lines)
+    prose, _, listed = f"\n{header}".partition("\nColumns:")
+    prose, _, when_empty = prose.partition("\nEmpty:")
+    purpose, _, notes = prose.strip().partition("\n")
+    # A meaning may go on in lines that are indented further.
+    entries = re.sub(r"\n {3,}", " ", listed).splitlines()
+    columns = tuple(Column(*match.groups()) for match in map(_COLUMN.fullmatch, entries) if match)
+    return SqlFile(
+        name, text, purpose, notes.strip(), " ".join(when_empty.split()) or None, columns
+    )
+
+
+def load(path: Path) -> SqlFile:
+    return parse(path.stem, path.read_text(encoding="utf-8-sig"))
+
+
+@cache
+def paths(folder: str) -> dict[str, Path]:
+    """The files of one of the folders above, by name."""
+    return {path.stem: path for path in sorted((_FOLDER / folder).glob("*.sql"))}
+
+
+@cache
+def get(folder: str, name: str) -> SqlFile:
+    return load(paths(folder)[name])
+
+
+def files(folder: str) -> list[SqlFile]:
+    return [get(folder, name) for name in paths(folder)]

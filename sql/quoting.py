@@ -1,0 +1,27 @@
+"""Put values and names into SQL as data, never as code."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+
+def literal(value: str | float | None) -> str:
+    if value is None:
+        return "NULL"
+    if isinstance(value, str):
+        return "'" + value.replace("'", "''") + "'"
+    return str(value)
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def read_parquet(paths: Iterable[Path], options: str = "") -> str:
+    """A call that reads just these files, whatever characters their paths hold."""
+    files = ", ".join(
+        literal(re.sub(r"[*?\[]", r"[\g<0>]", str(path.absolute()))) for path in paths
+    )
+    return f"read_parquet([{files}], hive_partitioning = false{options and ', ' + options})"

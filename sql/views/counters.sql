@@ -1,0 +1,15 @@
+-- Hardware metric values, by kernel or by time.
+--
+-- Columns:
+--   id          BIGINT   Unique in the run.
+--   process     INTEGER  The process; see `processes`.
+--   device      INTEGER  Its device.
+--   gpu_op_id   BIGINT   The kernel that was measured.
+--   name        VARCHAR  The metric.
+--   value       DOUBLE   Its value, in `unit`.
+--   unit        VARCHAR  A base unit, such as `byte` or `ns`.
+--   text        VARCHAR  A value that is not a number.
+--   start_ns    BIGINT   When a sample began.
+--   end_ns      BIGINT   When it ended.
+--   attributes  JSON     Whatever else the source tells.
+select * replace (attributes::JSON as attributes) from stored.counters

@@ -1,0 +1,52 @@
+-- Everything that ran on a GPU: kernels, copies, memsets and whole graphs.
+--
+-- To sum `added_busy_ns` over all of a device's operations is to take the union of their
+-- intervals, which is its busy time.
+--
+-- Columns:
+--   id                    BIGINT   Unique in the run; counts up with time within a process.
+--   process               INTEGER  The process; see `processes`.
+--   device                INTEGER  The device's number in that process.
+--   context               BIGINT   Its context.
+--   stream                BIGINT   Its stream.
+--   kind                  VARCHAR  `kernel`, `copy`, `memset` or `graph`.
+--   name                  VARCHAR  A kernel's demangled name, or `[copy pinned to device memory]`.
+--   short_name            VARCHAR  The name without namespaces, templates and parameters.
+--   start_ns              BIGINT   Start; NULL unless `status` is `ok`.
+--   end_ns                BIGINT   End.
+--   duration_ns           BIGINT   `end_ns - start_ns`.
+--   status                VARCHAR  `ok`, `unfinished` (never timed) or `invalid` (impossible
+--                                  times).
+--   correlation_id        BIGINT   The source's id. It is not unique: join on `api_call_id`.
+--   api_call_id           BIGINT   The call that launched it; NULL if that is not in the trace.
+--   launch_delay_ns       BIGINT   From that call's return to its start; 0 if it began sooner.
+--   range_id              BIGINT   The innermost range open on the launching thread at the launch.
+--   bytes                 BIGINT   Size of a copy or memset.
+--   grid_x                BIGINT   Grid size, in blocks.
+--   grid_y                INTEGER  As `grid_x`.
+--   grid_z                INTEGER  As `grid_x`.
+--   block_x               INTEGER  Block size, in threads.
+--   block_y               INTEGER  As `block_x`.
+--   block_z               INTEGER  As `block_x`.
+--   registers             INTEGER  Registers for each thread (vector registers on AMD).
+--   scalar_registers      INTEGER  Scalar registers (AMD).
+--   static_shared_bytes   INTEGER  Static shared memory for each block; all of it, if the source
+--                                  gives only a total.
+--   dynamic_shared_bytes  INTEGER  Dynamic shared memory for each block.
+--   local_bytes           INTEGER  Local (scratch) memory for each thread.
+--   graph_id              BIGINT   The graph that it ran in.
+--   graph_node_id         BIGINT   Its node in that graph.
+--   direction             VARCHAR  Of a copy, such as `host_to_device`.
+--   source_memory         VARCHAR  The kind of memory that a copy reads, such as `pageable`.
+--   memory                VARCHAR  The kind of memory that a copy or memset writes.
+--   source_device         INTEGER  The device that a peer copy reads.
+--   target_device         INTEGER  The device that a peer copy writes.
+--   gap_ns                BIGINT   Its start less the latest end of the device's earlier
+--                                  operations: idle time if positive, overlap if negative.
+--   attributes            JSON     Whatever else the source tells.
+--   added_busy_ns         BIGINT   The part of it that no earlier operation of the device covers.
+select
+    * replace (attributes::JSON as attributes),
+    case when end_ns is not null then greatest(0, duration_ns + least(gap_ns, 0)) end
+        as added_busy_ns
+from stored.gpu_ops

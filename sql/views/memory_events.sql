@@ -1,0 +1,20 @@
+-- Allocations, releases, and changes to memory pools.
+--
+-- Columns:
+--   id              BIGINT   Unique in the run; counts up with time within a process.
+--   process         INTEGER  The process; see `processes`.
+--   thread          BIGINT   Its thread, where the source tells.
+--   device          INTEGER  Its device.
+--   stream          BIGINT   The stream of an asynchronous one.
+--   kind            VARCHAR  `allocate`, `release`, `pool_create`, `pool_destroy` or `pool_trim`.
+--   start_ns        BIGINT   When.
+--   address         UBIGINT  The memory's address.
+--   bytes           BIGINT   Its size.
+--   memory          VARCHAR  Its kind, such as `device` or `pinned`.
+--   pool            UBIGINT  The address of its pool.
+--   allocator       VARCHAR  Such as `torch`; NULL for the driver.
+--   correlation_id  BIGINT   The source's id.
+--   api_call_id     BIGINT   The call that caused it.
+--   range_id        BIGINT   The innermost range around that call.
+--   attributes      JSON     Whatever else the source tells.
+select * replace (attributes::JSON as attributes) from stored.memory_events

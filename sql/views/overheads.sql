@@ -1,0 +1,12 @@
+-- Time that the profiler itself took on the host.
+--
+-- Columns:
+--   id           BIGINT   Unique in the run; counts up with time within a process.
+--   process      INTEGER  The process; see `processes`.
+--   thread       BIGINT   The thread that it held up.
+--   name         VARCHAR  What it did.
+--   start_ns     BIGINT   Start.
+--   end_ns       BIGINT   End.
+--   duration_ns  BIGINT   `end_ns - start_ns`.
+--   attributes   JSON     Whatever else the source tells.
+select * replace (attributes::JSON as attributes) from stored.overheads

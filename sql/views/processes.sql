@@ -1,0 +1,15 @@
+-- The processes of the run.
+--
+-- Columns:
+--   process      INTEGER  Counts from 0 in the run.
+--   name         VARCHAR  The program.
+--   pid          BIGINT   The system's process id.
+--   host         VARCHAR  The machine.
+--   rank         INTEGER  Its rank in a distributed job.
+--   world_size   INTEGER  How many ranks the job has.
+--   start_ns     BIGINT   Its first event.
+--   end_ns       BIGINT   Its last event's end.
+--   duration_ns  BIGINT   `end_ns - start_ns`.
+--   source       VARCHAR  The file that it came from.
+--   attributes   JSON     Whatever else the source tells.
+select * replace (attributes::JSON as attributes) from stored.processes

@@ -1,0 +1,12 @@
+-- The run; in a store, one row for each.
+--
+-- Columns:
+--   name              VARCHAR  Its name: the source's, or `--name`.
+--   labels            JSON     The `--label` pairs; read one with `labels->>'commit'`.
+--   source_format     VARCHAR  What wrote the trace: `cupti`, `kineto`, `nsys` and so on.
+--   start_ns          BIGINT   The first event. Reports show times from here.
+--   end_ns            BIGINT   The last event's end.
+--   duration_ns       BIGINT   `end_ns - start_ns`.
+--   complete          BOOLEAN  False if records were lost; `diagnostics` says how.
+--   gputrace_version  VARCHAR  The version that ingested it.
+select * replace (labels::JSON as labels) from stored.runs

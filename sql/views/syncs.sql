@@ -1,0 +1,18 @@
+-- Waits for streams, events and contexts. They are not GPU work.
+--
+-- Columns:
+--   id              BIGINT   Unique in the run; counts up with time within a process.
+--   process         INTEGER  The process; see `processes`.
+--   device          INTEGER  The device waited for.
+--   context         BIGINT   Its context.
+--   stream          BIGINT   The stream that is waited for, or that waits for an event.
+--   kind            VARCHAR  `event`, `stream`, `context` or `stream_wait_event`.
+--   start_ns        BIGINT   Start.
+--   end_ns          BIGINT   End.
+--   duration_ns     BIGINT   `end_ns - start_ns`.
+--   event_id        BIGINT   The event waited for.
+--   correlation_id  BIGINT   The source's id.
+--   api_call_id     BIGINT   The call that caused it.
+--   range_id        BIGINT   The innermost range around that call.
+--   attributes      JSON     Whatever else the source tells.
+select * replace (attributes::JSON as attributes) from stored.syncs

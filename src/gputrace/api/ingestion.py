@@ -1,0 +1,121 @@
+"""From what the user names to a dataset on disk."""
+
+from __future__ import annotations
+
+import logging
+import os
+import re
+from collections.abc import Mapping, Sequence
+from itertools import takewhile
+from os import PathLike
+from pathlib import Path
+
+from gputrace import machine, units
+from gputrace.errors import InputError, UsageError
+from gputrace.ingest.settings import Settings
+from gputrace.schema import dataset
+
+log = logging.getLogger(__name__)
+
+PathName = str | PathLike[str]
+Sources = PathName | Sequence[PathName]
+
+_ENDINGS = re.compile(r"(?i)(\.(gz|zstd?|json|parquet|sqlite|db|csv|nsys-rep|spool|trace|pt))+$")
+
+
+def as_paths(sources: Sources) -> list[Path]:
+    named = [sources] if isinstance(sources, str | PathLike) else list(sources)
+    if not named:
+        raise UsageError("no source was given", "Name a trace file or a folder.")
+    return [Path(name) for name in named]
+
+
+def stem(paths: Sequence[Path]) -> Path:
+    """`run.parquet` gives `run`; many files, or a pattern, give the start that they share."""
+    paths = [Path(os.path.abspath(path)) if path.name in ("", "..") else path for path in paths]
+    if len(paths) == 1 and (paths[0].exists() or not re.search(r"[*?\[]", str(paths[0]))):
+        return paths[0].with_name(_ENDINGS.sub("", paths[0].name) or "run")
+    shared = re.split(r"[*?\[]", _shared_start([str(path) for path in paths]))[0]
+    folder, start = os.path.split(shared)
+    return Path(folder, re.sub(r"[-_.]*(rank)?[-_.\d]*$", "", start) or "run")
+
+
+def _shared_start(texts: Sequence[str]) -> str:
+    pairs = zip(min(texts), max(texts), strict=False)
+    return "".join(pair[0] for pair in takewhile(lambda pair: pair[0] == pair[1], pairs))
+
+
+def settings_for(
+    paths: Sequence[Path],
+    *,
+    name: str | None = None,
+    labels: Mapping[str, str] | None = None,
+    salvage: bool = False,
+    jobs: int | None = None,
+    memory_limit: int | str | None = None,
+) -> Settings:
+    limit = None if memory_limit is None else machine.parse_size(memory_limit)
+    name = (name or stem(paths).name).encode(errors="replace").decode()
+    return Settings(name, dict(labels or {}), salvage, jobs, limit)
+
+
+def create_dataset(
+    sources: Sources,
+    output: PathName | None = None,
+    *,
+    name: str | None = None,
+    labels: Mapping[str, str] | None = None,
+    salvage: bool = False,
+    jobs: int | None = None,
+    memory_limit: int | str | None = None,
+) -> Path:
+    """Ingest traces as one run, and return the dataset's path.
+
+    By default it is beside the source, or in the current folder if that one cannot be written.
+    """
+    from gputrace.ingest.build import build
+    from gputrace.ingest.sources import find
+
+    paths = as_paths(sources)
+    for path in filter(dataset.is_dataset, paths):
+        raise InputError("it is a dataset already", f"Try: gputrace summary {path}", path)
+    target = Path(output) if output is not None else _default_output(paths)
+    settings = settings_for(
+        paths, name=name, labels=labels, salvage=salvage, jobs=jobs, memory_limit=memory_limit
+    )
+    build(find(paths), target, settings)
+    return target
+
+
+def _default_output(paths: Sequence[Path]) -> Path:
+    beside = stem(paths)
+    name = f"{beside.name}.gputrace"
+    return beside.with_name(name) if os.access(beside.parent, os.W_OK) else Path(name)
+
+
+def is_meant_as_dataset(path: Path) -> bool:
+    """One that has lost its manifest should get that message, not a search for traces."""
+    return dataset.is_dataset(path) or all((path / table).is_dir() for table in ("runs", "gpu_ops"))
+
+
+def describe_dataset(path: Path) -> None:
+    """Log what a new dataset holds, and all that was lost or repaired on the way."""
+    import polars as pl
+
+    tables = dataset.read_manifest(path)["tables"]
+    nouns = {"gpu_ops": "GPU operation", "api_calls": "API call", "ranges": "range"}
+    nouns |= {"counters": "counter value", "processes": "process"}
+    rows = {table: sum(tables[table].values()) for table in nouns}
+    held = [
+        units.counted(rows[table], noun)
+        for table, noun in nouns.items()
+        if table == "gpu_ops" or rows[table] > (table == "processes")
+    ]
+    log.info("Wrote %s: %s.", path, ", ".join(held))
+    found = pl.read_parquet(path / "diagnostics" / "all.parquet", glob=False)
+    found = found.group_by("code", "severity", maintain_order=True).agg(
+        pl.sum("count"), pl.first("message")
+    )
+    for code, severity, count, message in found.iter_rows():
+        level = logging.INFO if severity == "info" else logging.WARNING
+        log.log(level, "%s [%s: %s]", message, code, f"{count:,}")

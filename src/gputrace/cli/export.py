@@ -1,0 +1,34 @@
+"""The command that writes a run for other tools."""
+
+from __future__ import annotations
+
+import logging
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from gputrace.cli.app import app
+from gputrace.cli.options import Reading, Scope, Source, grouped
+
+log = logging.getLogger(__name__)
+
+
+@app.command()
+@grouped
+def export(
+    source: Source,
+    to: Annotated[Literal["html", "perfetto", "raw", "duckdb"], typer.Option(help="The form.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The file.")],
+    scope: Scope,
+    reading: Reading,
+) -> None:
+    """Write a run as a page, a Perfetto trace, a raw file or a DuckDB database.
+
+    \b
+    Examples:
+      gputrace export run.gputrace --to html -o run.html
+      gputrace export trace.json.gz --to raw -o run.parquet
+    """
+    reading.open(source).export(to, output, **scope.filters)
+    log.info("Wrote %s.", output)

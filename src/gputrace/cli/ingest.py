@@ -1,0 +1,59 @@
+"""The command that makes datasets."""
+
+from __future__ import annotations
+
+import logging
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gputrace.cli.app import app
+from gputrace.cli.options import Reading, grouped
+from gputrace.errors import UsageError
+
+log = logging.getLogger(__name__)
+
+
+@app.command()
+@grouped
+def ingest(
+    sources: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="SOURCE...", help="Traces, folders or globs of one run.", readable=False
+        ),
+    ],
+    reading: Reading,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="DATASET", help="By default SOURCE.gputrace."),
+    ] = None,
+    name: Annotated[str | None, typer.Option(help="The run's name.")] = None,
+    label: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="Can be repeated.")
+    ] = None,
+) -> None:
+    """Turn traces into a dataset: a folder of Parquet tables.
+
+    \b
+    Examples:
+      gputrace ingest run.parquet
+      gputrace ingest traces/rank*.json.gz -o job.gputrace --label commit=3f2a
+    """
+    from gputrace.api.ingestion import create_dataset, describe_dataset
+
+    path = create_dataset(sources, output, name=name, labels=_labels(label or []), **vars(reading))
+    describe_dataset(path)
+    log.info("Next: gputrace summary %s", shlex.quote(str(path)))
+
+
+def _labels(pairs: list[str]) -> dict[str, str]:
+    split = [pair.partition("=") for pair in pairs]
+    for key, equals, value in split:
+        if not key or not equals:
+            raise UsageError(
+                f"the label {key + equals + value!r} is not KEY=VALUE", "Try commit=3f2a."
+            )
+    return {key: value for key, _, value in split}

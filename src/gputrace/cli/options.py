@@ -1,0 +1,138 @@
+"""Options that several commands share, and the groups in which they come."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from gputrace.cli.app import Quiet, Verbose
+
+if TYPE_CHECKING:
+    from gputrace.api.run import FilterOptions, Run
+    from gputrace.reports.output import Output
+
+_UNTIL_HELP = "Only what starts before this time."
+SOURCE_HELP = "A dataset, a raw file, another profiler's export, or a folder or glob of ranks."
+Source = Annotated[Path, typer.Argument(metavar="SOURCE", help=SOURCE_HELP, readable=False)]
+
+
+@dataclass
+class Reading:
+    salvage: Annotated[
+        bool, typer.Option("--salvage", help="Keep the whole events of a truncated file.")
+    ] = False
+    jobs: Annotated[
+        int | None, typer.Option("--jobs", "-j", min=1, metavar="N", help="Cores to use.")
+    ] = None
+    memory_limit: Annotated[
+        str | None, typer.Option(metavar="SIZE", help="Spill to disk to stay under this: 2GiB.")
+    ] = None
+
+    def open(self, source: Path) -> Run:
+        from gputrace.api.run import open as open_run
+
+        return open_run(source, **vars(self))
+
+
+@dataclass
+class Scope:
+    """The filters of `export`, where `--to` names the form."""
+
+    range: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="Only what ranges of this name hold or launch; * is any text."
+        ),
+    ] = None
+    from_: Annotated[
+        str | None,
+        typer.Option("--from", metavar="TIME", help="Only what starts this far in or later: 1.5s."),
+    ] = None
+    until: Annotated[str | None, typer.Option(metavar="TIME", help=_UNTIL_HELP)] = None
+    device: Annotated[
+        list[int] | None, typer.Option(metavar="N", help="Only this device; can be repeated.")
+    ] = None
+    rank: Annotated[
+        list[int] | None, typer.Option(metavar="N", help="Only this rank; can be repeated.")
+    ] = None
+
+    @property
+    def filters(self) -> FilterOptions:
+        return {
+            "range": self.range, "from_": self.from_, "to": self.until, "device": self.device,
+            "rank": self.rank,
+        }  # fmt: skip
+
+
+@dataclass
+class Selection(Scope):
+    until: Annotated[
+        str | None, typer.Option("--to", "--until", metavar="TIME", help=_UNTIL_HELP)
+    ] = None
+    top: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="Only the first N rows; 0 for all.")
+    ] = None
+
+    @property
+    def filters(self) -> FilterOptions:
+        return {**super().filters, "top": self.top}
+
+
+@dataclass
+class Destination:
+    format: Annotated[
+        Literal["table", "csv", "json", "markdown", "parquet"] | None,
+        typer.Option("--format", "-f", help="By default table, or what the suffix of -o says."),
+    ] = None
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Write here, not to stdout."),
+    ] = None
+
+    def resolve(self) -> Output:
+        from gputrace.reports.output import Output
+
+        return Output.of(self.format, self.output)
+
+
+@dataclass
+class _Loudness:
+    verbose: Verbose = False
+    quiet: Quiet = False
+
+
+_GROUPS = (Reading, Scope, Selection, Destination)
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command -v and -q, and the options of each parameter whose type is a group above."""
+    parameters = inspect.signature(command, eval_str=True).parameters.values()
+    groups = {each.name: each.annotation for each in parameters if each.annotation in _GROUPS}
+    flat = [each for each in parameters if each.name not in groups]
+    for group in (*groups.values(), _Loudness):
+        flat += _parameters_of(group)
+    flat = [each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in flat]
+
+    @functools.wraps(command)
+    def with_groups(**values: Any) -> None:
+        def take(group: type) -> Any:
+            return group(**{each.name: values.pop(each.name) for each in _parameters_of(group)})
+
+        take(_Loudness)
+        built = {name: take(group) for name, group in groups.items()}
+        command(**values, **built)
+
+    with_groups.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    with_groups.__annotations__ = {each.name: each.annotation for each in flat}
+    return with_groups
+
+
+@functools.cache
+def _parameters_of(group: type) -> list[inspect.Parameter]:
+    return list(inspect.signature(group, eval_str=True).parameters.values())

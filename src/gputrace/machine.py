@@ -1,0 +1,68 @@
+"""The cores and memory that this process may use, within a container's limits."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from gputrace.errors import UsageError
+
+_CGROUPS = Path("/sys/fs/cgroup")
+_MEMBERSHIP = Path("/proc/self/cgroup")
+_SIZE = re.compile(r"(\d+(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?", re.IGNORECASE)
+
+
+def available_cores() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    cores = [len(affinity(0)) if affinity else os.cpu_count() or 1]
+    quotas = [text.split() for text in _settings("cpu.max")]
+    quotas += map(
+        list,
+        zip(
+            _settings("cpu.cfs_quota_us", "cpu"),
+            _settings("cpu.cfs_period_us", "cpu"),
+            strict=False,
+        ),
+    )
+    cores += [math.ceil(int(quota) / int(period)) for quota, period in quotas if quota.isdecimal()]
+    return max(1, min(cores))
+
+
+def available_memory() -> int:
+    limits = [*_settings("memory.max"), *_settings("memory.limit_in_bytes", "memory")]
+    sizes = [int(limit) for limit in limits if limit.isdecimal()]
+    if hasattr(os, "sysconf"):
+        sizes.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+    return min(sizes, default=8 * 2**30)
+
+
+def _settings(name: str, controller: str = "") -> Iterator[str]:
+    """A setting of this process's control group and of those above it. Version 2 has one tree."""
+    try:
+        memberships = [line.split(":", 2) for line in _MEMBERSHIP.read_text().splitlines()]
+    except OSError:
+        return
+    for _, controllers, group in memberships:
+        if controller in controllers.split(","):
+            for folder in (Path(group), *Path(group).parents):
+                try:
+                    yield (
+                        (_CGROUPS / controller / folder.relative_to("/") / name).read_text().strip()
+                    )
+                except OSError:
+                    continue
+
+
+def parse_size(size: int | str) -> int:
+    """Bytes, from a number or from text such as `2GiB` or `500MB`. A bare `G` is binary."""
+    if isinstance(size, int):
+        return size
+    match = _SIZE.fullmatch(size.strip())
+    if not match:
+        raise UsageError(f"{size!r} is not a size", "Write it like 2GiB or 500MB.")
+    number, prefix, binary = match.groups()
+    base = 1000 if not binary and size.strip().lower().endswith("b") else 1024
+    return int(float(number) * base ** ("kmgt".index(prefix.lower()) + 1 if prefix else 0))

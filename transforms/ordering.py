@@ -1,0 +1,31 @@
+"""An order of rows that does not depend on the order in which they arrived."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import polars as pl
+
+
+def sorted_by(frame: pl.DataFrame, key: str) -> pl.DataFrame:
+    """Sort by one column, nulls first. Records mostly come in order, and then cost no copy."""
+    if frame[key].is_sorted():
+        return frame
+    return frame[frame[key].arg_sort()]
+
+
+def in_canonical_order(
+    frame: pl.DataFrame, key: str, tie_breakers: Sequence[pl.Expr] = ()
+) -> pl.DataFrame:
+    """Sort by `key`, then by `tie_breakers`, then by every other column."""
+    frame = sorted_by(frame, key)
+    keys = frame[key]
+    tied = keys.eq_missing(keys.shift(1)) | keys.eq_missing(keys.shift(-1))
+    if not tied.any():
+        return frame
+    # Sorting by many columns is slow, so only the tied rows go through it.
+    places = tied.arg_true()
+    rest = [pl.col(name) for name in sorted(frame.columns) if frame[name].null_count() < len(frame)]
+    shuffle = frame[places].select(pl.arg_sort_by(pl.col(key), *tie_breakers, *rest)).to_series()
+    order = pl.int_range(len(frame), dtype=pl.UInt32, eager=True)
+    return frame[order.scatter(places, places.gather(shuffle))]

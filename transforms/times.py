@@ -1,0 +1,96 @@
+"""Tell real times from impossible ones, and measure the gaps between intervals."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import polars as pl
+
+STATUS = pl.Enum(["ok", "unfinished", "invalid"])
+LATEST = 2**63 - 1
+
+# A start of 0 is real on a clock that begins with the trace, and a missing value on one that
+# begins at boot or in 1970. Only the second kind of clock gives the same record a far-off end.
+_LONGEST_FROM_ZERO_NS = 3600 * 10**9
+
+_start, _end = pl.col("start_ns"), pl.col("end_ns")
+_reversed = (_end < _start) | (_start < 0) | ((_start == 0) & (_end > _LONGEST_FROM_ZERO_NS))
+
+
+def checked_op_times(ops: pl.DataFrame, origin_ns: int) -> pl.DataFrame:
+    """Add `status` and `duration_ns`. An operation that is not `ok` loses its times."""
+    duration_only = _start.is_null() & _end.is_null() & (pl.col("duration_ns") >= 0)
+    ops = ops.with_columns(
+        _status(
+            ok=duration_only,
+            unfinished=(_start >= 0) & (_end.is_null() | (_end == 0)),
+            invalid=_start.is_null() | _impossible(origin_ns),
+        )
+    )
+    ok = pl.col("status") == "ok"
+    return ops.with_columns(
+        start_ns=pl.when(ok).then(_start + origin_ns),
+        end_ns=pl.when(ok).then(_end + origin_ns),
+        duration_ns=pl.when(ok).then(pl.coalesce(_end - _start, "duration_ns")),
+    )
+
+
+def checked_host_times(frame: pl.DataFrame, origin_ns: int) -> pl.DataFrame:
+    """Add `status` and `duration_ns`. What never ended keeps its start."""
+    frame = frame.with_columns(
+        _status(
+            ok=pl.lit(False),
+            unfinished=((_start >= 0) & _end.is_null()) | ((_start > 0) & (_end == 0)),
+            invalid=_start.is_null() | (_end == 0) | _impossible(origin_ns),
+        )
+    )
+    ok = pl.col("status") == "ok"
+    return frame.with_columns(
+        start_ns=pl.when(pl.col("status") != "invalid").then(_start + origin_ns),
+        end_ns=pl.when(ok).then(_end + origin_ns),
+        duration_ns=pl.when(ok).then(_end - _start),
+    )
+
+
+def shifted(frame: pl.DataFrame, origin_ns: int) -> pl.DataFrame:
+    """Move instants and samples onto the source's clock."""
+    return frame.with_columns(pl.col(r"^(start|end)_ns$") + origin_ns)
+
+
+def _impossible(origin_ns: int) -> pl.Expr:
+    return _reversed | (_end > LATEST - max(origin_ns, 0) - 1)
+
+
+def _status(*, ok: pl.Expr, unfinished: pl.Expr, invalid: pl.Expr) -> pl.Expr:
+    """The first condition that holds decides; if none does, the times are fine."""
+    return (
+        pl.when(ok)
+        .then(pl.lit("ok", STATUS))
+        .when(unfinished)
+        .then(pl.lit("unfinished", STATUS))
+        .when(invalid)
+        .then(pl.lit("invalid", STATUS))
+        .otherwise(pl.lit("ok", STATUS))
+        .alias("status")
+    )
+
+
+def gaps(
+    frame: pl.DataFrame, lane: Sequence[str], earlier: pl.DataFrame | None = None
+) -> tuple[pl.Series, pl.DataFrame]:
+    """Each row's start less the latest end before it in its lane: negative where they overlap.
+
+    `frame` is in order of start. The second result is `earlier` for the rows that follow.
+    """
+    rows = frame.select(*lane, "start_ns", "end_ns")
+    if earlier is not None:
+        rows = pl.concat([earlier, rows], how="diagonal", rechunk=True)
+    latest_end = _end.cum_max().forward_fill().shift()
+    varying = [name for name in lane if not rows[name].eq_missing(rows[name].first()).all()]
+    gap = _start - (latest_end.over(varying) if varying else latest_end)
+    result = rows.select(gap_ns=pl.when(_end.is_not_null()).then(gap)).to_series()
+    if varying:
+        reached = rows.group_by(lane).agg(_end.max())
+    else:
+        reached = rows.head(1).select(*lane, end_ns=pl.lit(rows["end_ns"].max(), pl.Int64))
+    return result.slice(len(rows) - len(frame)), reached.head(len(rows))

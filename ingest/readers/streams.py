@@ -78,6 +78,14 @@ class Stream(io.RawIOBase):
             raise self._failure
         return b"".join(parts)
 
+    def read1(self) -> bytes:
+        """The next piece, of up to a mebibyte or so, with no copy made. Empty at the end."""
+        if not self._held and not self._refill() and self._failure:
+            raise self._failure
+        piece, self._held = self._held, memoryview(b"")
+        whole = piece.obj
+        return whole if isinstance(whole, bytes) and len(whole) == len(piece) else bytes(piece)
+
     def readall(self) -> bytes:
         return self.read()
 

@@ -1,4 +1,4 @@
-"""Any Chrome trace, as ranges, marks and counters. Other dialects leave it what they do not know."""
+"""Any Chrome trace, as ranges, marks and counters. Other dialects leave it the rest."""
 
 from __future__ import annotations
 

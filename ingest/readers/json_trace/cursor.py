@@ -18,7 +18,7 @@ from gputrace.ingest.readers.streams import Stream, TruncatedError
 CHUNK_BYTES = 8 << 20
 
 _VALIDATOR = msgspec.json.Decoder(msgspec.Raw)
-_TRAILING = re.compile(r"trailing characters \(byte (\d+)\)")
+_PLACE = re.compile(r"\(byte (\d+)\)")
 _FIRST_KEY = re.compile(rb'\{\s*"(\w{1,64})"')
 _KEY = re.compile(rb'"((?:[^"\\]|\\.){0,4096}+)"\s*:')
 
@@ -52,7 +52,7 @@ class Cursor:
         if self._cut:
             raise self._cut
 
-    def keys(self) -> Iterator[str]:
+    def members(self) -> Iterator[str]:
         """The keys of an object. The caller consumes each one's value."""
         for _ in self._entries(b"{", b"}"):
             self._fill(limits.MAX_DAMAGED_EVENT_BYTES)
@@ -93,10 +93,10 @@ class Cursor:
         if depth > limits.MAX_DEPTH:
             raise self._too_deep()
         if self.peek() == b"{":
-            for _ in self.keys():
+            for _ in self.members():
                 self.skip(depth + 1)
         elif self.peek() == b"[":
-            deque(self._pieces(Keys(("",))), maxlen=0)
+            deque(self._pieces(Keys(("unused",))), maxlen=0)
         else:
             self.value()
 
@@ -119,7 +119,7 @@ class Cursor:
         parts = [self._data[self._at :]]
         try:
             while held < size and not self._is_last:
-                parts.append(self._stream.read(max(size - held, min(CHUNK_BYTES, 1 << 20))))
+                parts.append(self._stream.read1())
                 held += len(parts[-1])
                 self._is_last = not parts[-1]
         except TruncatedError as error:
@@ -208,24 +208,30 @@ class Cursor:
             ahead = memoryview(self._data)[self._at : self._at + limits.MAX_EVENT_BYTES + 1]
             try:
                 _VALIDATOR.decode(ahead)
+                return bytes(ahead)
             except RecursionError:
                 raise self._too_deep() from None
             except msgspec.DecodeError as error:
-                if trailing := _TRAILING.search(str(error)):
-                    return bytes(ahead[: int(trailing[1]) - 1])
-                if "truncated" not in str(error):
-                    return None
-                if len(ahead) > limits.MAX_EVENT_BYTES:
-                    raise self._past_limit(
-                        f"is larger than {limits.MAX_EVENT_BYTES >> 20} MiB, the limit on event size"
-                    ) from None
-                if not self._is_last:
-                    self._fill(min(4 * len(ahead), limits.MAX_EVENT_BYTES + 1))
-                    continue
-                if len(ahead) > limits.MAX_DAMAGED_EVENT_BYTES:
-                    raise self._truncation() from None
+                complaint = str(error)
+            # msgspec names the byte after the one that stopped it, or none if the data ran out.
+            stop = int(place[1]) - 1 if (place := _PLACE.search(complaint)) else len(ahead)
+            if "trailing characters" in complaint:
+                # Anything else after it shows that a bare quote ended a string too early.
+                return bytes(ahead[:stop]) if ahead[stop] in b",]}{" else None
+            if stop < len(ahead) - 1 or not self._grow(len(ahead)):
                 return None
-            return bytes(ahead)
+
+    def _grow(self, held: int) -> bool:
+        """Read on, as a value has outgrown the `held` bytes."""
+        if held > limits.MAX_EVENT_BYTES:
+            size = limits.MAX_EVENT_BYTES >> 20
+            raise self._past_limit(f"is larger than {size} MiB, the limit on event size")
+        if not self._is_last:
+            self._fill(min(4 * held, limits.MAX_EVENT_BYTES + 1))
+            return True
+        if held > limits.MAX_DAMAGED_EVENT_BYTES:
+            raise self._truncation()
+        return False
 
     def _repaired_value(self) -> bytes:
         stop = self._at + limits.MAX_DAMAGED_EVENT_BYTES

@@ -94,7 +94,7 @@ class Trace(Document):
 
     def _visit_object(self, cursor: Cursor) -> Generator[pl.DataFrame, None, bool]:
         has_events = False
-        for key in cursor.keys():
+        for key in cursor.members():
             if key == "traceEvents":
                 has_events = True
                 yield from cursor.tables(_EVENT)

@@ -58,7 +58,7 @@ _CONVERTERS: dict[str, Converter] = {
 }
 _ON_HOST = ("operator", "frame", "call", "memory", "other")
 
-_BATCH_ROWS, _BATCH_PARTS = 16_000, 16
+_BATCH_ROWS, _BATCH_PARTS = 16_000, 32
 
 _NAME = pl.col("name")
 _ROLE = (
@@ -113,9 +113,11 @@ def _by_role(trace: Trace) -> Iterator[tuple[str, pl.DataFrame]]:
             if role == "redundant":
                 continue
             parts = held[role]
-            parts.append(events)
-            if sum(map(len, parts)) >= _BATCH_ROWS or len(parts) >= _BATCH_PARTS:
-                yield role, pl.concat(held.pop(role))
+            if sum(map(len, parts)) + len(events) >= _BATCH_ROWS or len(parts) >= _BATCH_PARTS:
+                yield role, pl.concat([*held.pop(role), events])
+            else:
+                # Copied, because a long string keeps its whole chunk's column in memory.
+                parts.append(events.with_columns(pl.col("name", "cat", "args") + ""))
     for role, parts in held.items():
         yield role, pl.concat(parts)
 

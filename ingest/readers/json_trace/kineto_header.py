@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Set
-
 import polars as pl
 
 from gputrace.ingest.readers.base import Batches, record
@@ -27,7 +25,7 @@ _PROPERTIES = {
 }
 
 
-def process(header: dict[str, bytes], pids: Set[str], names: pl.DataFrame) -> pl.DataFrame:
+def process(header: dict[str, bytes], pids: set[str], names: pl.DataFrame) -> pl.DataFrame:
     job = _members(header.get("distributedInfo"), "rank", "world_size")
     top = b",".join(
         b'"%b":%b' % (key.encode(), text) for key, text in header.items() if text[:1] not in b"[{"

@@ -67,12 +67,12 @@ def _parts(
         elif keys and cursor.peek() == b"{":
             yield _Part(process, path, columns.parse_checked(cursor.value(), keys))
         elif (not path or path in _GROUPS) and cursor.peek() == b"{":
-            for key in cursor.keys():
+            for key in cursor.members():
                 yield from visit(process, f"{path}.{key}" if path else key)
         else:
             cursor.skip()
 
-    for key in cursor.keys():
+    for key in cursor.members():
         if key != _ROOT:
             cursor.skip()
         elif cursor.peek() == b"[":

@@ -8,13 +8,11 @@ import os
 from collections.abc import Callable
 from ctypes import c_bool, c_char_p, c_int, c_int64, c_void_p
 from functools import cache
-from pathlib import Path
 
 import polars as pl
 
 from gputrace.ingest.readers.json_trace.limits import MAX_DEPTH
-
-LIBRARY = Path(__file__).with_name("libgputrace_scanner.so")
+from gputrace.ingest.readers.json_trace.scanner_build import LIBRARY
 
 # Room for the structs of Arrow's C data interface, which only C and Polars look into.
 _Schema, _Array = c_int64 * 9, c_int64 * 10

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import Any
 
 import polars as pl
 
 from gputrace.transforms.records import RAW_SCHEMA
+
+_MAX_MICROSECONDS = (1 << 63) // 1000
 
 
 def nanoseconds(microseconds: pl.Series) -> pl.Series:
     """Exact, with any digits past the nanosecond rounded half to even."""
     # Nearly every writer prints no decimals or three, and integers parse several times faster.
     if not microseconds.str.contains(".", literal=True).any():
-        quick = (microseconds + "000").cast(pl.Int64, strict=False)
+        whole = microseconds.cast(pl.Int64, strict=False)
+        quick = whole.set(whole.clip(-_MAX_MICROSECONDS, _MAX_MICROSECONDS) != whole, None) * 1000
     else:
         digits = microseconds.str.replace(".", "", literal=True).cast(pl.Int64, strict=False)
         quick = digits.set(~microseconds.str.tail(4).str.starts_with(".").fill_null(False), None)
@@ -62,9 +66,7 @@ def attributes(raw: pl.DataFrame, columns: Mapping[str, str]) -> pl.Expr:
     return ("{" + joined + "}").replace("{}", None).alias("attributes")
 
 
-def records(
-    kind: str, frame: pl.DataFrame, *fields: str | pl.Expr, **named: object
-) -> pl.DataFrame:
+def records(kind: str, frame: pl.DataFrame, *fields: str | pl.Expr, **named: Any) -> pl.DataFrame:
     """A batch in the raw schema's types. It takes `process` from the frame."""
     return typed(frame.select("process", *fields, **named, kind=pl.lit(kind)))
 

@@ -154,7 +154,8 @@ def header_cells(line: str) -> set[str]:
 
 
 def column_key(name: str) -> str:
-    return "_".join(name.strip('"\ufeff \t\r\n').lower().replace("_", " ").split())
+    """A column's name, whatever its case and spacing, and with nothing that Polars would expand."""
+    return "_".join(re.sub(r'["\ufeff_*^]', " ", name.lower()).split())
 
 
 def is_ncu_header(cells: Collection[str]) -> bool:

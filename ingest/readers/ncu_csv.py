@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from gputrace.errors import InputError
-from gputrace.ingest.detect import is_ncu_header
+from gputrace.ingest.detect import column_key, is_ncu_header
 from gputrace.ingest.readers.base import Batches, ReadOptions, Source, diagnostic, header, record
 from gputrace.ingest.readers.ncu_metrics import DURATION, base_unit, metric_name
 from gputrace.ingest.readers.numerals import Decimals, whole_numbers
@@ -73,9 +73,9 @@ def _whole_kernels(sheet: Sheet) -> Iterator[pl.DataFrame]:
 
 def _measurements(sheet: Sheet, rows: pl.DataFrame) -> pl.DataFrame:
     """Leave out the details page's advice, and the other tables that it prints among its rows."""
-    if "metric_name" not in rows.columns:
+    if not {"metric_name", "metric_unit", "metric_value"}.intersection(rows.columns):
         return rows
-    sheet.require("metric_unit", "metric_value")
+    sheet.require("metric_name", "metric_unit", "metric_value")
     if "section_name" in rows.columns:
         is_other = pl.col("section_name").is_null() & pl.col("metric_name").is_null()
         sheet.skipped(rows.filter(is_other).height)
@@ -140,7 +140,7 @@ class _Page:
         numbers = {field: whole_numbers(self._sheet, rows, key) for field, key in _NUMBERS.items()}
         words = (pl.col(k) if k in rows else pl.lit(None, pl.String).alias(k) for k in _TEXTS)
         # A device is its number, or its name with the number in brackets.
-        device = pl.col("device").str.extract(r"(?:^|\()([0-9]{1,9})\)?$").cast(pl.Int32)
+        device = pl.col("device").str.extract(r"(?:^|\()([0-9]{1,9})(?:\)|[.,]0+)?$").cast(pl.Int32)
         return rows.select(*words, **numbers).with_columns(device)
 
     def _without_units(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -155,13 +155,14 @@ class _Page:
         return rows.filter(~is_units)
 
     def _raw(self, rows: pl.DataFrame) -> pl.DataFrame:
+        known = {column_key(metric): metric for metric in _MEASURED.values()}
         titles = {
-            key: title
+            key: known.get(key, title)
             for key, title in self._sheet.titles.items()
             if key not in _NOT_METRICS and "_range:" not in key
         }
         units = {key: (self._units or {}).get(key) for key in titles}
-        if any(title.lower() == DURATION and not units[key] for key, title in titles.items()):
+        if any(title == DURATION and not units[key] for key, title in titles.items()):
             cause = "the row of units under its header is missing"
             raise InputError(cause, "Give the file as ncu wrote it.", self._sheet.path)
         index = [LINE, *_KEY, "device"]

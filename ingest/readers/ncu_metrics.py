@@ -43,7 +43,7 @@ _TIME_POWERS = {"n": 0, "u": 3, "\u00b5": 3, "\u03bc": 3, "m": 6, "": 9}
 
 def metric_name(label: str, unit: str | None) -> str:
     """`unit` is a base unit."""
-    folded = label.lower()
+    folded = " ".join(label.lower().split())
     if folded == "memory throughput":
         return _MEMORY_THROUGHPUT.get(unit or "", label)
     # Names are in lower case, but for a few; a header in capitals has lost the difference.

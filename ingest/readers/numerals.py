@@ -32,11 +32,20 @@ def whole_numbers(sheet: Sheet, rows: pl.DataFrame, key: str) -> pl.Series:
         .then(digits.str.replace_all("[.,]", ""))
         .otherwise(digits)
     )
+    # `4.242E+03` is exact only because it spells every digit.
+    mantissa = bare.str.extract(r"^(\d[.,]?\d*)[eE]").str.replace("[.,]", "")
+    exponent = bare.str.extract(r"^\d(?:[.,]\d+)?[eE]\+?(\d{1,2})$").cast(pl.Int64, strict=False)
+    is_spelt = (mantissa.str.len_bytes() > exponent) & mantissa.str.slice(
+        exponent + 1
+    ).str.contains("^0*$")
+    digits = pl.when(is_spelt).then(mantissa.str.head(exponent + 1)).otherwise(digits)
     numbers = rows.select(digits.cast(pl.Int64, strict=False)).to_series()
     if (bad := rows.filter(numbers.is_null() & text.is_not_null())).height:
         if bad[key].str.contains(r"^[\d.,]+[eE]\+?\d+$")[0]:
             raise sheet.error(bad, key, "has lost digits, as a spreadsheet rounds it", _ORIGINAL)
-        raise sheet.error(bad, key, "is not a whole number", "Correct the cell. Or: " + _ORIGINAL)
+        raise sheet.error(
+            bad, key, "is not a whole number", "Correct it, or empty it if it is unknown."
+        )
     return numbers
 
 

@@ -20,6 +20,7 @@ MAX_ROW_BYTES = 16 << 20
 LINE = " line"  # a column of every batch; no header gives a key with a space
 
 _SEPARATORS = (b",", b";", b"\t", b"|")
+_TOTAL = r"(?i)^(grand )?(totale?|sum|summe|gesamt|average|mean)s?:?$"
 
 
 class Sheet:
@@ -177,17 +178,17 @@ class Sheet:
         return trimmed.with_row_index(LINE, offset=self._lines + 1)
 
     def _records(self, cells: pl.DataFrame) -> pl.DataFrame:
-        """Leave out empty rows, notes of one cell, and the header where it is repeated."""
+        """Leave out empty rows, notes of one cell, totals, and the header where it is repeated."""
         if (long := cells.filter(pl.col(" beyond").is_not_null())).height:
             raise InputError(
                 f"line {long[LINE][0]} has more cells than the header",
                 "Put quotes around values that hold the separator, such as decimal commas.",
                 self.path,
             )
-        cells = cells[:, [cells.get_column_index(key) for key in (LINE, *self.titles)]]
+        cells = cells.select(LINE, *self.titles)
         filled = cells.select(pl.sum_horizontal(pl.exclude(LINE).is_not_null())).to_series()
         key, title = next(iter(self.titles.items()))
-        is_note = (filled == 1) & cells[key].is_not_null()
+        is_note = ((filled == 1) | cells[key].str.contains(_TOTAL)) & cells[key].is_not_null()
         notes = cells[key].filter(is_note)
         self.skipped(int((~notes.str.contains(r"^==\w+==")).sum()))
         return cells.filter((filled > 0) & ~is_note & cells[key].ne_missing(title))

@@ -185,7 +185,7 @@ def _whole_rows(cut: Path, path: Path) -> Path:
     with closing(sqlite3.connect(cut)) as source, closing(sqlite3.connect(whole)) as target:
         source.text_factory = lambda text: text.decode(errors="replace")
         names: list[str] = []
-        with suppress(sqlite3.DatabaseError):
+        with suppress(sqlite3.DatabaseError, UnicodeError):
             source.execute("pragma writable_schema = on")  # or it refuses the short file
             names.extend(name for (name,) in source.execute(_TABLES))
             for _, definition in source.execute(_VIEWS):
@@ -195,7 +195,7 @@ def _whole_rows(cut: Path, path: Path) -> Path:
             cause = "the file is truncated: it ends before its list of tables"
             raise InputError(cause, "Copy or export it again.", path)
         for table in map(_quoted, names):
-            with suppress(sqlite3.DatabaseError):
+            with suppress(sqlite3.DatabaseError, UnicodeError):
                 rows = source.execute(f"select * from {table}")
                 columns = [_quoted(column[0]) for column in rows.description]
                 target.execute(f"create table {table} ({', '.join(columns)})")

@@ -71,7 +71,9 @@ def test_crlf_may_be_divided_between_chunks(read, monkeypatch):
     assert read(COUNTERS.read_text().replace("\n", "\r\n")) == clean
 
 
-@pytest.mark.parametrize("cell", ["1234", "1234.0", '"1,234"', "1.234", "1 234", '"1.234,00"'])
+@pytest.mark.parametrize(
+    "cell", ["1234", "1234.0", '"1,234"', "1.234", "1 234", "1.2340E+03", '"1.234,00"']
+)
 def test_whole_numbers_as_spreadsheets_show_them(read, cell):
     assert read(f"{CALLS}HIP,f,1,1,1,{cell},5000\n").column("api", "start_ns") == [1234]
 
@@ -104,6 +106,11 @@ def test_bare_quotes_and_bad_bytes_in_names_are_kept_and_counted(read):
     found = read(CALLS.encode() + rows)
     assert found.column("range", "name") == ['a 5" disk, "big"', "caf\ufffd"]
     assert found.diagnostics() == {"unescaped_quotes": 1, "invalid_utf8": 1}
+
+
+def test_a_row_of_totals_is_no_call(read):
+    found = read(f"{CALLS}HIP,f,1,1,1,10,20\nHIP,f,1,1,2,30,40\nTotal,,,,,40,60\n")
+    assert (found.column("api", "end_ns"), found.diagnostics()) == ([20, 40], {"skipped_rows": 1})
 
 
 def test_a_cut_anywhere_in_the_last_row_is_refused_or_salvaged(read):

@@ -128,8 +128,15 @@ class _Page:
             for place, axis in enumerate("xyz")
         }
         kernels = launches.join(measured, on=_KEY, how="left", maintain_order="left")
+        never_timed = pl.when(pl.col("duration_ns").is_null()).then(0)
         yield kernels.with_columns(**geometry).select(
-            *_NUMBERS, *_MEASURED, "device", kind=pl.lit("kernel"), name="kernel_name"
+            *_NUMBERS,
+            *_MEASURED,
+            "device",
+            kind=pl.lit("kernel"),
+            name="kernel_name",
+            start_ns=never_timed,
+            end_ns=never_timed,
         )
         yield from self._descriptions(launches)
         if self._rounded:

@@ -65,6 +65,11 @@ def test_the_details_page_among_other_output(tmp_path, monkeypatch, chunk_bytes)
     assert run.diagnostics()["skipped_rows"] == 2
 
 
+def test_a_kernel_whose_duration_was_not_asked_for_was_never_timed(tmp_path):
+    (path := tmp_path / "out.csv").write_text(DETAILS + "0,9,k,Metrics,dram__bytes.sum,byte,8,\n")
+    assert Records(path).rows("kernel", "start_ns", "end_ns", "duration_ns") == [(0, 0, None)]
+
+
 def test_a_log_with_no_table_says_so(tmp_path):
     (path := tmp_path / "out.csv").write_text("==PROF== Connected\n==WARNING== No kernels.\n")
     with pytest.raises(InputError, match="no table"):

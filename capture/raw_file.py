@@ -72,7 +72,7 @@ def _open_writer(path: Path) -> pq.ParquetWriter:
         use_dictionary=[name for name in SCHEMA.names if name not in _DELTA_ENCODED],  # type: ignore[arg-type]
         column_encoding=dict.fromkeys(_DELTA_ENCODED, "DELTA_BINARY_PACKED"),
         dictionary_pagesize_limit=64 << 20,
-        write_statistics=["kind", "process", "start_ns"],
+        write_page_checksum=True,
         write_batch_size=1 << 14,
         store_schema=False,
     )

@@ -1,1 +1,91 @@
 """Commands that record programs."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from gputrace.cli.app import Quiet, Verbose, app
+
+
+def _time_option(help_text: str) -> Any:
+    return typer.Option(metavar="TIME", help=help_text)
+
+
+@app.command(no_args_is_help=True, context_settings={"allow_interspersed_args": False})
+def record(
+    command: Annotated[list[str], typer.Argument(help="The program and its arguments.")],
+    output: Annotated[
+        Path,
+        typer.Option(
+            "-o", "--output", help="The raw file. Its name may hold {host}, {pid} and {rank}."
+        ),
+    ] = Path("run.parquet"),
+    api: Annotated[
+        Literal["default", "all", "none"],
+        typer.Option(
+            help="Host calls to record; by default those that launch, copy, allocate or wait."
+        ),
+    ] = "default",
+    delay: Annotated[str | None, _time_option("Start this long after the program does.")] = None,
+    duration: Annotated[
+        str | None, _time_option("Stop after this long; the program goes on.")
+    ] = None,
+    every: Annotated[str | None, _time_option("Record a window this often, one file each.")] = None,
+    keep: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Keep only the newest N windows.")
+    ] = None,
+    capture_range: Annotated[
+        str | None,
+        typer.Option(
+            metavar="WHEN",
+            help="Record only within: cuda (cudaProfilerStart to Stop), nvtx:NAME[@DOMAIN], "
+            "launches:FIRST-LAST, or signal (SIGUSR1 turns it on and off).",
+        ),
+    ] = None,
+    once: Annotated[bool, typer.Option("--once", help="Record only the first such range.")] = False,
+    hang_timeout: Annotated[
+        str | None, _time_option("Save the trace when no outstanding work finishes for this long.")
+    ] = None,
+    kill: Annotated[bool, typer.Option("--kill", help="End the program when it hangs.")] = False,
+    stay_attached: Annotated[
+        bool, typer.Option("--stay-attached", help="Leave CUPTI in place when recording stops.")
+    ] = False,
+    buffer_memory: Annotated[
+        int,
+        typer.Option(
+            min=1, max=4096, metavar="MIB", help="Room for records that are not saved yet."
+        ),
+    ] = 64,
+    verbose: Verbose = False,
+    quiet: Quiet = False,
+) -> None:
+    """Run a CUDA program, unchanged, and record what it does. Exits with the program's status.
+
+    \b
+    Examples:
+      gputrace record -o run.parquet -- ./saxpy
+      gputrace record -o 'run.{rank}.parquet' -- torchrun --nproc-per-node 8 train.py
+      gputrace record --duration 1s --every 60s --keep 100 -- python serve.py
+      gputrace record --hang-timeout 60s --kill -- python train.py
+    """
+    from gputrace.capture import recorder
+    from gputrace.capture.settings import Settings, parse_time
+
+    def seconds(text: str | None) -> float | None:
+        return None if text is None else parse_time(text)
+
+    settings = Settings(
+        api=api,
+        delay=seconds(delay) or 0,
+        duration=seconds(duration),
+        every=seconds(every),
+        capture_range=capture_range,
+        once=once,
+        hang_timeout=seconds(hang_timeout),
+        detach=not stay_attached,
+        buffer_bytes=buffer_memory << 20,
+    )
+    raise typer.Exit(recorder.record(command, output, settings, kill=kill, keep=keep).status)

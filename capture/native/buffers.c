@@ -1,0 +1,170 @@
+#include "buffers.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "notes.h"
+#include "options.h"
+
+// Smaller buffers slow launches down; larger ones only make records wait longer.
+enum { BUFFER_BYTES = 128 << 10, MOST_BUFFERS = 1 << 15, DEFAULT_LIMIT = 64 << 20 };
+
+typedef struct {
+  uint8_t *bytes;
+  enum { FREE, LENT, ABANDONED } state;
+  unsigned age;            // calls of buffers_write() since it was lent
+  CUpti_Activity *taken;   // the last record that was added to the spool
+  CUpti_Activity *settled; // the last one that was complete at the previous look
+} Buffer;
+
+// A launching thread waits only for `pool_lock`, and so never for the disk. `reading_lock` is
+// taken first; it guards `taken`, `settled`, `progress` and records.c.
+static pthread_mutex_t pool_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t reading_lock = PTHREAD_MUTEX_INITIALIZER;
+static Buffer pool[MOST_BUFFERS];
+static size_t pool_size, pool_limit;
+static uint64_t refusals;
+static Progress progress;
+
+static Buffer *find_free(void) {
+  size_t in_use = 0;
+  for (size_t i = 0; i < pool_size; i++) {
+    if (pool[i].state == FREE) return &pool[i];
+    in_use += pool[i].state == LENT;
+  }
+  if (in_use >= pool_limit || pool_size == MOST_BUFFERS) return NULL;
+  void *bytes = mmap(NULL, BUFFER_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (bytes == MAP_FAILED) return NULL;
+  pool[pool_size].bytes = bytes;
+  return &pool[pool_size++];
+}
+
+static void CUPTIAPI lend(uint8_t **bytes, size_t *size, size_t *most_records) {
+  pthread_mutex_lock(&pool_lock);
+  Buffer *buffer = find_free();
+  if (buffer) buffer->state = LENT, buffer->age = 0;
+  refusals += !buffer;
+  *bytes = buffer ? buffer->bytes : NULL;
+  pthread_mutex_unlock(&pool_lock);
+  *size = buffer ? BUFFER_BYTES : 0;
+  *most_records = 0;
+}
+
+static Buffer *find_lent(const uint8_t *bytes) {
+  Buffer *found = NULL;
+  pthread_mutex_lock(&pool_lock);
+  for (size_t i = 0; i < pool_size && !found; i++)
+    if (pool[i].bytes == bytes && pool[i].state == LENT) found = &pool[i];
+  pthread_mutex_unlock(&pool_lock);
+  return found;
+}
+
+static void CUPTIAPI take_back(CUcontext context, uint32_t stream, uint8_t *bytes, size_t size,
+                               size_t valid_size) {
+  pthread_mutex_lock(&reading_lock);
+  Buffer *buffer = find_lent(bytes);
+  if (buffer) {
+    CUptiResult result = CUPTI_ERROR_MAX_LIMIT_REACHED;
+    while (valid_size && !(result = cupti.ActivityGetNextRecord(bytes, valid_size, &buffer->taken)))
+      records_add(buffer->taken, &progress);
+    if (result != CUPTI_ERROR_MAX_LIMIT_REACHED)
+      diagnose("dropped_records", 1, "The rest of a buffer was unreadable (CUPTI error %d).", result);
+    memset(bytes, 0, valid_size);
+    buffer->taken = buffer->settled = NULL;
+    pthread_mutex_lock(&pool_lock);
+    buffer->state = FREE;
+    pthread_mutex_unlock(&pool_lock);
+  }
+  pthread_mutex_unlock(&reading_lock);
+}
+
+bool buffers_register(void) {
+  pthread_mutex_lock(&pool_lock);
+  pool_limit = option_number("buffer_bytes", DEFAULT_LIMIT) / BUFFER_BYTES;
+  pthread_mutex_unlock(&pool_lock);
+  uint8_t zeroed = 1;  // saves CUPTI from clearing each buffer on the launching thread
+  cupti.ActivitySetAttribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &(size_t){1}, &zeroed);
+  cupti.SetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
+  return cupti_succeeded(cupti.ActivityRegisterCallbacks(lend, take_back), "register buffers");
+}
+
+void buffers_flush(bool force) {
+  cupti.ActivityFlushAll(force ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+  size_t dropped = 0;
+  cupti.ActivityGetNumDroppedRecords(NULL, 0, &dropped);
+  pthread_mutex_lock(&pool_lock);
+  bool refused = refusals;
+  refusals = 0;
+  pthread_mutex_unlock(&pool_lock);
+  diagnose("dropped_records", dropped ? dropped : refused, "%s",
+           refused ? "Records came faster than they could be saved: raise --buffer-memory, or "
+                     "write to a faster disk."
+                   : "");
+}
+
+// One unfinished operation keeps its whole buffer with CUPTI, for as long as it is queued or hangs.
+// The records before it are final, and a crash must not take them along. Each is read one look
+// after it was first seen complete, when CUPTI has long stopped writing to it.
+static void take_complete_records(Buffer *buffer) {
+  while (buffer->taken != buffer->settled &&
+         !cupti.ActivityGetNextRecord(buffer->bytes, BUFFER_BYTES, &buffer->taken))
+    records_add(buffer->taken, &progress);
+  CUpti_Activity *next = buffer->settled;
+  while (!cupti.ActivityGetNextRecord(buffer->bytes, BUFFER_BYTES, &next) &&
+         !record_is_untimed(next))
+    buffer->settled = next;
+}
+
+// With `reading_lock` held, a lent buffer stays lent.
+static Buffer *next_lent(size_t *index) {
+  pthread_mutex_lock(&pool_lock);
+  while (*index < pool_size && pool[*index].state != LENT) ++*index;
+  Buffer *buffer = *index < pool_size ? &pool[(*index)++] : NULL;
+  pthread_mutex_unlock(&pool_lock);
+  return buffer;
+}
+
+void buffers_write(void) {
+  pthread_mutex_lock(&reading_lock);
+  size_t index = 0;
+  for (Buffer *buffer; (buffer = next_lent(&index));)
+    if (buffer->age++) take_complete_records(buffer);
+  records_write();
+  pthread_mutex_unlock(&reading_lock);
+}
+
+unsigned buffers_held(unsigned writes) {
+  unsigned held = 0;
+  pthread_mutex_lock(&reading_lock);
+  size_t index = 0;
+  for (Buffer *buffer; (buffer = next_lent(&index));) held += buffer->age >= writes;
+  pthread_mutex_unlock(&reading_lock);
+  return held;
+}
+
+void buffers_release(void) {
+  pthread_mutex_lock(&reading_lock);
+  pthread_mutex_lock(&pool_lock);
+  for (size_t i = 0; i < pool_size; i++) {
+    // An abandoned buffer stays mapped, in case CUPTI still points to it, but takes no memory.
+    if (pool[i].state == LENT) pool[i].state = ABANDONED;
+    madvise(pool[i].bytes, BUFFER_BYTES, MADV_DONTNEED);
+  }
+  pthread_mutex_unlock(&pool_lock);
+  records_forget_threads();
+  pthread_mutex_unlock(&reading_lock);
+}
+
+Progress buffers_progress(void) {
+  pthread_mutex_lock(&reading_lock);
+  Progress now = progress;
+  pthread_mutex_unlock(&reading_lock);
+  return now;
+}
+
+void buffers_after_fork(void) {
+  pthread_mutex_init(&pool_lock, NULL);
+  pthread_mutex_init(&reading_lock, NULL);
+  records_after_fork();
+}

@@ -1,0 +1,76 @@
+#include "callbacks.h"
+
+#include <stdatomic.h>
+
+#include "calls.h"
+#include "hang.h"
+#include "session.h"
+#include "triggers.h"
+
+static CUpti_SubscriberHandle subscriber;
+static atomic_uint watched_traits;
+static __thread bool wants_to_detach;
+
+static void CUPTIAPI on_call(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                             const void *data) {
+  const CUpti_CallbackData *call = data;
+  unsigned traits = call_traits(domain, id), watched = traits & watched_traits;
+  if (!traits) return;
+  bool is_entering = call->callbackSite == CUPTI_API_ENTER;
+  if (wants_to_detach) {
+    if (!is_entering) wants_to_detach = cupti.Finalize() != CUPTI_SUCCESS;
+    return;
+  }
+  if (watched & CALL_CHOSEN) hang_track_call(domain, id, call);
+  if (watched & CALL_LAUNCHES) triggers_count_launch(is_entering);
+  if (watched & CALL_ENDS_CONTEXT && is_entering) session_drain();
+  if (domain != CUPTI_CB_DOMAIN_DRIVER_API) return;
+  if (id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart && !is_entering) triggers_profiler_call(true);
+  if (id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStop && is_entering) triggers_profiler_call(false);
+}
+
+bool callbacks_subscribe(void) {
+  if (subscriber) return true;
+  if (!cupti_load()) return false;
+  CUpti_SubscriberHandle handle = NULL;
+  calls_load();
+  if (!cupti_succeeded(cupti.Subscribe(&handle, on_call, NULL), "subscribe")) return false;
+  subscriber = handle;
+  return true;
+}
+
+bool callbacks_are_subscribed(void) { return subscriber; }
+
+void callbacks_watch(unsigned traits, bool watched) {
+  unsigned before = watched_traits, after = watched ? before | traits : before & ~traits;
+  watched_traits = after;
+  FOR_EACH_CALL(domain, id) {
+    bool was = call_traits(domain, id) & before, is = call_traits(domain, id) & after;
+    if (was != is) cupti.EnableCallback(is, subscriber, domain, id);
+  }
+}
+
+void callbacks_watch_driver_call(CUpti_CallbackId id) {
+  cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+}
+
+void callbacks_unsubscribe(void) {
+  if (subscriber) cupti.Unsubscribe(subscriber);
+  subscriber = NULL;
+  watched_traits = 0;
+}
+
+// cuptiFinalize is safe only on the way out of a CUDA call. The program may make none for a long
+// time, so the agent makes a harmless one itself.
+bool callbacks_detach(void) {
+  CUresult (*get_context)(CUcontext *) = driver_function("cuCtxGetCurrent");
+  if (!get_context) return false;
+  callbacks_watch(watched_traits, false);
+  callbacks_watch_driver_call(CUPTI_DRIVER_TRACE_CBID_cuCtxGetCurrent);
+  wants_to_detach = true;
+  get_context(&(CUcontext){0});
+  bool detached = !wants_to_detach;
+  wants_to_detach = false;
+  if (detached) subscriber = NULL;
+  return detached;
+}

@@ -1,0 +1,22 @@
+// CUDA's runtime and driver functions: their names, and what they do.
+#pragma once
+#include "cupti_library.h"
+
+enum call_trait {
+  CALL_CHOSEN = 1,  // launches, copies, allocates or waits: recorded by default
+  CALL_LAUNCHES = 2,
+  CALL_ENDS_CONTEXT = 4,
+  CALL_USES_GRAPH = 8,
+  CALL_ANY = 16,
+};
+
+void calls_load(void);
+const char *call_name(CUpti_CallbackDomain domain, CUpti_CallbackId id);
+unsigned call_traits(CUpti_CallbackDomain domain, CUpti_CallbackId id);
+
+enum { CALL_ID_LIMIT = 2048 };
+#define FOR_EACH_CALL(domain, id)                                                               \
+  for (CUpti_CallbackDomain domain = CUPTI_CB_DOMAIN_DRIVER_API;                                \
+       domain <= CUPTI_CB_DOMAIN_RUNTIME_API; domain++)                                         \
+    for (CUpti_CallbackId id = 1; id < CALL_ID_LIMIT; id++)                                     \
+      if (call_traits(domain, id))

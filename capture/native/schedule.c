@@ -1,0 +1,120 @@
+#include "schedule.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <time.h>
+
+#include "options.h"
+#include "session.h"
+#include "spool.h"
+#include "system.h"
+
+// A record waits at most four ticks for the disk.
+#define TICK (200 * MILLISECOND)
+#define NEVER INT64_MAX
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t woken;
+static pthread_t thread;
+static bool is_running;
+static int64_t next_window, signals_seen;
+
+uint32_t schedule_window(void) {
+  int64_t elapsed = unix_ns() - option_number("begin_ns", 0), every = option_number("every_ns", 0);
+  return every && elapsed > 0 ? elapsed / every : 0;
+}
+
+// The recorder adds a byte to a file for each signal. With a duration, each one starts a recording.
+static void follow_signals(void) {
+  int64_t signals = spool_control_size("signals");
+  if (signals <= signals_seen) return;
+  signals_seen = signals;
+  if (option("duration_ns") || signals % 2) session_start(0);
+  else session_stop();
+}
+
+// These two return how long it is until they have something to do.
+static int64_t start_if_due(void) {
+  bool counts_from_first = option_is("trigger", "launches") && option_is("first_launch", "1");
+  if (option_is("trigger", "signal")) follow_signals();
+  int64_t every = option_number("every_ns", 0);
+  if ((option("trigger") && !counts_from_first) || (next_window && !every)) return NEVER;
+  int64_t wait = option_number("begin_ns", 0) + next_window * every - unix_ns();
+  if (wait > 0) return wait;
+  uint32_t window = schedule_window();
+  next_window = window + 1;
+  session_start(window);
+  return 0;
+}
+
+static int64_t stop_if_due(void) {
+  int64_t since = session_recording_since(), duration = option_number("duration_ns", 0);
+  if (!since || !duration) return NEVER;
+  int64_t wait = since + duration - steady_ns();
+  if (wait > 0) return wait;
+  session_stop();
+  return NEVER;
+}
+
+static int64_t shorter(int64_t a, int64_t b) { return a < b ? a : b; }
+
+// False once the thread is to end.
+static bool wait_for(int64_t duration) {
+  int64_t deadline = steady_ns() + duration;
+  struct timespec until = {deadline / SECOND, deadline % SECOND};
+  pthread_mutex_lock(&lock);
+  if (is_running) pthread_cond_timedwait(&woken, &lock, &until);
+  bool goes_on = is_running;
+  pthread_mutex_unlock(&lock);
+  return goes_on;
+}
+
+static void *run(void *unused) {
+  // A trigger starts recording on another thread, and this one has to end it on time.
+  int64_t longest = option("trigger") && option("duration_ns") ? TICK / 20 : TICK;
+  int64_t next_tick = steady_ns() + TICK, wait = 0;
+  while (wait_for(wait)) {
+    if (steady_ns() >= next_tick) {
+      if (option("hang_ns") && spool_control_size("stop") >= 0) break;
+      session_tick();
+      next_tick = steady_ns() + TICK;
+    }
+    wait = stop_if_due();
+    wait = shorter(shorter(wait, start_if_due()), shorter(longest, next_tick - steady_ns()));
+  }
+  if (wait_for(0)) session_close(0, false);  // the recorder is about to kill a hung job
+  return NULL;
+}
+
+bool schedule_start(void) {
+  next_window = signals_seen = 0;
+  start_if_due();
+  pthread_condattr_t attributes;
+  pthread_condattr_init(&attributes);
+  pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+  pthread_cond_init(&woken, &attributes);
+  // The program's signals must reach the program's threads.
+  sigset_t all, programs;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &programs);
+  pthread_mutex_lock(&lock);
+  bool started = is_running = !pthread_create(&thread, NULL, run, NULL);
+  pthread_mutex_unlock(&lock);
+  pthread_sigmask(SIG_SETMASK, &programs, NULL);
+  if (started) pthread_setname_np(thread, "gputrace");
+  return started;
+}
+
+void schedule_stop(void) {
+  pthread_mutex_lock(&lock);
+  bool was_running = is_running;
+  is_running = false;
+  if (was_running) pthread_cond_signal(&woken);
+  pthread_mutex_unlock(&lock);
+  if (was_running) pthread_join(thread, NULL);
+}
+
+void schedule_after_fork(void) {
+  pthread_mutex_init(&lock, NULL);
+  is_running = false;
+}

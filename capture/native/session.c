@@ -1,0 +1,247 @@
+#include "session.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <time.h>
+
+#include "activity.h"
+#include "buffers.h"
+#include "callbacks.h"
+#include "calls.h"
+#include "chunk.h"
+#include "hang.h"
+#include "markers.h"
+#include "notes.h"
+#include "options.h"
+#include "payload_json.h"
+#include "spool.h"
+#include "system.h"
+#include "triggers.h"
+
+// A trigger that comes again within this time finds CUPTI still there.
+#define LINGER (1 * SECOND)
+#define DRAIN_LIMIT (30 * SECOND)
+#define BRIEF_WAIT (2 * SECOND)
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic enum { CLOSED, IDLE, RECORDING, DRAINING } state;
+static atomic_int_fast64_t recording_since_ns;
+static struct Session {
+  uint32_t window;
+  bool uses_cuda, cupti_failed;
+  bool has_buffers;  // CUPTI may hold records
+  int64_t stopped_ns;
+} session;
+
+// For callers that must go on even if the lock's holder is stuck behind a hung GPU.
+static bool lock_within(int64_t timeout_ns) {
+  int64_t deadline = unix_ns() + timeout_ns;
+  return !pthread_mutex_timedlock(&lock, &(struct timespec){deadline / SECOND, deadline % SECOND});
+}
+
+static void write_all(void) {
+  buffers_write();
+  markers_write();
+  diagnose("dropped_records", chunk_take_losses(), "The agent ran out of memory.");
+  diagnose("unread_payloads", payloads_take_unread(), "%s", "");
+  notes_write();
+}
+
+static bool open_spool(uint32_t window) {
+  session.window = window;
+  if (!spool_create(window)) return false;
+  notes_begin_spool();
+  if (session.uses_cuda) spool_set_flag(SPOOL_USED_CUDA);
+  return true;
+}
+
+bool session_open(uint32_t window) {
+  pthread_mutex_lock(&lock);
+  session = (struct Session){0};
+  notes_describe_process();
+  bool opened = open_spool(window);
+  if (opened) state = IDLE;
+  pthread_mutex_unlock(&lock);
+  return opened;
+}
+
+static unsigned calls_to_watch(void) {
+  return CALL_ENDS_CONTEXT | (option("hang_ns") ? CALL_CHOSEN : 0);
+}
+
+static void give_up_cupti(void) {
+  session.cupti_failed = true;
+  callbacks_unsubscribe();
+  spool_set_flag(SPOOL_CUPTI_FAILED);
+}
+
+static void record_gpu(bool is_late) {
+  if (!callbacks_subscribe() || !activity_enable(is_late)) return give_up_cupti();
+  session.has_buffers = true;
+  hang_begin_watching();
+  callbacks_watch(calls_to_watch(), true);
+  spool_set_flag(SPOOL_RECORDED_GPU);
+  recording_since_ns = steady_ns();
+}
+
+bool session_use_cuda(bool is_late) {
+  pthread_mutex_lock(&lock);
+  if (state != CLOSED && !session.uses_cuda) {
+    session.uses_cuda = true;
+    spool_set_flag(SPOOL_USED_CUDA);
+    if (state == RECORDING) record_gpu(is_late);
+    // Subscribing costs nothing until a kind is enabled, and shows at once what would fail later.
+    else if (!callbacks_subscribe()) give_up_cupti();
+    if (!session.cupti_failed) triggers_arm();
+    notes_write();
+  }
+  bool usable = !session.cupti_failed;
+  pthread_mutex_unlock(&lock);
+  return usable;
+}
+
+static void stop(void) {
+  if (state != RECORDING) return;
+  markers_enable(false);
+  if (recording_since_ns) {
+    activity_disable();
+    callbacks_watch(calls_to_watch(), false);
+  }
+  recording_since_ns = 0;
+  session.stopped_ns = steady_ns();
+  state = DRAINING;
+}
+
+static void wait_for_work(int64_t timeout_ns) {
+  int64_t deadline = steady_ns() + timeout_ns;
+  for (int64_t pause = MILLISECOND / 10; session.has_buffers; pause += pause / 4) {
+    buffers_flush(false);
+    if (!buffers_held(0) || steady_ns() >= deadline) break;
+    sleep_ns(pause < 20 * MILLISECOND ? pause : 20 * MILLISECOND);
+  }
+}
+
+static const char *reason_to_stay(bool has_unfinished_work) {
+  if (option("stay_attached")) return "That was asked for.";
+  if (triggers_need_cupti()) return "It waits for the next cudaProfilerStart; --once lets it go.";
+  if (has_unfinished_work) return "Detaching would wait for GPU work that has not finished.";
+  if (buffers_progress().saw_graph && !option("detach_always"))
+    return "The program uses CUDA graphs.";
+  return NULL;
+}
+
+static void finish(bool detach) {
+  if (session.has_buffers) {
+    uint64_t untimed = buffers_progress().untimed_ops;
+    buffers_flush(true);
+    const char *reason = reason_to_stay(buffers_progress().untimed_ops > untimed);
+    if (detach && !reason && !callbacks_detach()) reason = "CUPTI did not let go.";
+    if (detach && reason) diagnose("stayed_attached", 1, "%s", reason);
+    if (detach && !reason) buffers_release();
+    session.has_buffers = false;
+  }
+  write_all();
+  spool_set_complete(true);
+  state = IDLE;
+}
+
+void session_start(uint32_t window) {
+  pthread_mutex_lock(&lock);
+  if (state != CLOSED && window != session.window) {
+    stop();
+    if (state == DRAINING) wait_for_work(BRIEF_WAIT), finish(true);
+    open_spool(window);
+    session.cupti_failed = false;  // another profiler may have left, and each file says why
+  }
+  if ((state == IDLE || state == DRAINING) && !spool_has_failed()) {
+    if (state == IDLE) spool_set_complete(false);
+    if (session.uses_cuda && !session.cupti_failed) record_gpu(true);
+    markers_enable(true);
+    state = RECORDING;
+  }
+  pthread_mutex_unlock(&lock);
+}
+
+void session_stop(void) {
+  // Looked at first: a callback must not wait for the lock while its holder detaches.
+  if (state != RECORDING) return;
+  pthread_mutex_lock(&lock);
+  stop();
+  pthread_mutex_unlock(&lock);
+}
+
+static bool has_drained(void) {
+  int64_t waited = steady_ns() - session.stopped_ns;
+  bool may_resume = option("trigger") && !option("once");
+  return waited >= (buffers_held(0) ? DRAIN_LIMIT : may_resume ? LINGER : 0);
+}
+
+void session_tick(void) {
+  pthread_mutex_lock(&lock);
+  if (state == RECORDING || state == DRAINING) {
+    if (session.has_buffers) buffers_flush(false);
+    write_all();
+    if (recording_since_ns && option("hang_ns") && hang_check(option_number("hang_ns", 0))) {
+      write_all();
+      spool_set_flag(SPOOL_HUNG);
+    }
+    if (spool_has_failed()) stop();
+    if (state == DRAINING && has_drained()) finish(true);
+  }
+  pthread_mutex_unlock(&lock);
+}
+
+void session_drain(void) {
+  if (state != RECORDING || !lock_within(BRIEF_WAIT)) return;
+  wait_for_work(BRIEF_WAIT);
+  pthread_mutex_unlock(&lock);
+}
+
+void session_flush(void) {
+  pthread_mutex_lock(&lock);
+  if (session.has_buffers) buffers_flush(false);
+  write_all();
+  pthread_mutex_unlock(&lock);
+}
+
+void session_close(int64_t timeout_ns, bool detach) {
+  if (state == CLOSED) return;
+  if (detach) pthread_mutex_lock(&lock);
+  else if (!lock_within(BRIEF_WAIT)) return;
+  if (recording_since_ns && option("hang_ns")) hang_note_blocked_calls();
+  stop();
+  if (state == DRAINING) wait_for_work(timeout_ns), finish(detach);
+  if (detach) callbacks_unsubscribe();
+  notes_write();
+  spool_close();
+  state = CLOSED;
+  pthread_mutex_unlock(&lock);
+}
+
+int64_t session_recording_since(void) { return recording_since_ns; }
+
+int gputrace_is_recording(void) { return state == RECORDING; }
+
+// Only CUPTI knows a stream's id, and asking it while it is detached would attach it.
+void session_name_stream(void *stream, const char *name) {
+  CUresult (*get_context)(CUstream, CUcontext *) = driver_function("cuStreamGetCtx");
+  CUcontext context = NULL;
+  uint32_t device, context_id, stream_id;
+  if (state == CLOSED || !get_context || get_context(stream, &context)) return;
+  pthread_mutex_lock(&lock);
+  if (callbacks_are_subscribed() && !cupti.GetStreamIdEx(context, stream, 0, &stream_id) &&
+      !cupti.GetContextId(context, &context_id) && !cupti.GetDeviceId(context, &device)) {
+    Text note = note_begin("stream");
+    text_print(&note, ",\"key\":\"stream %u\",\"device\":%u,\"context\":%u,\"stream\":%u",
+               stream_id, device, context_id, stream_id);
+    text_append_member(&note, "name", name);
+    note_define(&note);
+  }
+  pthread_mutex_unlock(&lock);
+}
+
+void session_after_fork(void) {
+  pthread_mutex_init(&lock, NULL);
+  state = CLOSED;
+  recording_since_ns = 0;
+}

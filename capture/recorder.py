@@ -1,0 +1,147 @@
+"""Run a program with the agent injected, and turn what it spools into raw files."""
+
+from __future__ import annotations
+
+import logging
+import os
+import shlex
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from gputrace.capture import child, libraries
+from gputrace.capture.collector import Collector
+from gputrace.capture.outputs import OutputName, claimed, is_being_written
+from gputrace.capture.raw_file import require_raw_output
+from gputrace.capture.settings import Settings
+from gputrace.capture.spool import Flag
+from gputrace.errors import UsageError
+
+_POLL_SECONDS = 0.25
+_SAVE_SECONDS = 5  # for every process of a hung job to save its records
+_STRAGGLER_SECONDS = 10
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Recording:
+    status: int  # the program's; 128 + the signal if it was killed
+    files: list[Path]
+
+
+def record(
+    command: Sequence[str],
+    output: Path,
+    settings: Settings | None = None,
+    *,
+    kill: bool = False,
+    keep: int | None = None,
+) -> Recording:
+    """Record a program and its child processes. Call it on the main thread: it handles signals.
+
+    `kill` ends a program that hangs. `keep` is how many of the newest windows stay on disk.
+    """
+    settings = settings or Settings()
+    if kill and not settings.hang_timeout:
+        raise UsageError("--kill needs to know when", "Add --hang-timeout, such as 60s.")
+    if keep and not settings.every:
+        raise UsageError("--keep is about windows", "Add --duration and --every.")
+    name = OutputName(output, has_windows=bool(settings.every))
+    require_raw_output(name.of({}))
+    collector = Collector(name, settings, keep)
+    variables = _injection(command[0], settings, collector.folder)
+    toggle = _Toggle(collector.folder, settings) if settings.capture_range == "signal" else None
+    with claimed(collector.folder):
+        with child.run(command, variables, toggle) as program:
+            if toggle:
+                log.info("To start and stop recording: kill -USR1 %d", os.getpid())
+            status = _supervise(program, collector, settings, kill)
+        _wait_for_stragglers(collector)
+        collector.write_all()
+        collector.clean_up()
+    if collector.files:
+        log.info("Next: %s", _next_command(collector))
+    return Recording(status, list(collector.files))
+
+
+def _injection(program: str, settings: Settings, folder: Path) -> dict[str, str]:
+    agent = str(libraries.agent_library())
+    variables = {"CUDA_INJECTION64_PATH": agent, "NVTX_INJECTION64_PATH": agent}
+    if other := os.environ.get("CUDA_INJECTION64_PATH"):
+        log.warning("CUDA takes one profiler at a time, so this run goes without %s", other)
+    options = settings.for_agent(folder, libraries.cupti_folders(program))
+    return variables | {"GPUTRACE_AGENT": options}
+
+
+class _Toggle:
+    """Agents follow a file's size, so one signal reaches every rank, on any host."""
+
+    def __init__(self, folder: Path, settings: Settings) -> None:
+        self._path, self._duration, self._count = folder / "signals", settings.duration, 0
+
+    def __call__(self) -> None:
+        self._count += 1
+        _set_size(self._path, self._count)
+        if self._duration:
+            log.info("Recording for %g s.", self._duration)
+        else:
+            log.info("Recording is %s.", "on" if self._count % 2 else "off")
+
+
+def _set_size(path: Path, size: int) -> None:
+    try:
+        path.touch()
+        os.truncate(path, size)
+    except OSError as error:
+        log.warning("%s cannot be written: %s", path, error.strerror)
+
+
+def _supervise(program: child.Child, collector: Collector, settings: Settings, kill: bool) -> int:
+    hung: set[Path] = set()
+    while (status := program.wait(_POLL_SECONDS)) is None:
+        if settings.every:
+            collector.write_finished_windows()
+        if not settings.hang_timeout:
+            continue
+        newly_hung = {path for path, h in collector.spools().items() if h.flags & Flag.HUNG} - hung
+        hung |= newly_hung
+        if newly_hung and kill:
+            _set_size(collector.folder / "stop", 0)
+            _wait_until(lambda: not _writers(collector), _SAVE_SECONDS)
+            log.warning("the program hangs, so it is being ended")
+            program.kill()
+        elif newly_hung:
+            collector.write_all()
+            log.info("The program goes on. Meanwhile: %s", _next_command(collector))
+    return status
+
+
+def _writers(collector: Collector) -> int:
+    return sum(map(is_being_written, collector.spools()))
+
+
+def _wait_until(is_done: Callable[[], bool], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not (done := is_done()) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return done
+
+
+def _wait_for_stragglers(collector: Collector) -> None:
+    with suppress(KeyboardInterrupt):
+        if not _wait_until(lambda: not _writers(collector), 0.5):
+            log.info("Waiting up to %d s for processes that the program left.", _STRAGGLER_SECONDS)
+            _wait_until(lambda: not _writers(collector), _STRAGGLER_SECONDS)
+
+
+def _next_command(collector: Collector) -> str:
+    if collector.hung_files:
+        return f"gputrace report hang {shlex.quote(str(collector.hung_files[-1]))}"
+    last = max(collector.files.values(), default=0)
+    newest = shlex.join(str(path) for path, window in collector.files.items() if window == last)
+    if list(collector.files.values()).count(last) > 1:
+        return f"gputrace ingest {newest} -o run.gputrace"
+    return f"gputrace summary {newest}"

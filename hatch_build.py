@@ -1,0 +1,57 @@
+"""Build hook: compile the native agent where that is possible, and do without it elsewhere."""
+
+from __future__ import annotations
+
+import os
+import platform
+import runpy
+import shutil
+import subprocess
+import tempfile
+from importlib.metadata import PackageNotFoundError
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+# The package cannot be imported before it is built.
+compiler = runpy.run_path(str(Path(__file__).parent / "capture" / "compiler.py"))
+
+
+class AgentHook(BuildHookInterface):
+    def dependencies(self) -> list[str]:
+        # Not static requirements: these wheels do not exist for musl or old glibc.
+        return [f"{name}==13.0.*" for name in compiler["HEADER_PACKAGES"]] if _can_compile() else []
+
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        name = compiler["LIBRARY_NAME"]
+        self._scratch = tempfile.TemporaryDirectory()
+        editable = version == "editable"
+        library = Path(self.root, "capture", name) if editable else Path(self._scratch.name, name)
+        if self._compile(library) and not editable:
+            build_data["force_include"][str(library)] = f"gputrace/capture/{name}"
+            build_data["pure_python"] = False
+            build_data["tag"] = f"py3-none-linux_{platform.machine()}"
+
+    def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
+        self._scratch.cleanup()
+
+    def _compile(self, library: Path) -> bool:
+        try:
+            compiler["compile_agent"](library)
+        except (PackageNotFoundError, OSError, subprocess.CalledProcessError) as error:
+            if os.environ.get("GPUTRACE_REQUIRE_CAPTURE") == "1":
+                raise
+            self.app.display_warning(f"Building without the native agent: {error}")
+            return False
+        return True
+
+
+def _can_compile() -> bool:
+    libc, version = platform.libc_ver()
+    return (
+        libc == "glibc"
+        and [int(part) for part in version.split(".")[:2]] >= [2, 25]
+        and platform.machine() in ("x86_64", "aarch64")
+        and shutil.which(compiler["c_compiler"]()[0]) is not None
+    )

@@ -1,0 +1,57 @@
+"""Record the samples again, on a machine with a GPU, nvcc and PyTorch.
+
+Usage: python sample_traces/record.py FOLDER
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from gputrace.capture.raw_file import write_raw
+from gputrace.capture.recorder import record
+from gputrace.capture.settings import Settings
+
+PROGRAMS = Path(__file__).parent / "programs"
+SAMPLES = {
+    "saxpy.cu": Settings(),
+    "zoo.cu": Settings(api="all"),
+    "everything.cu": Settings(),
+    "hang.cu": Settings(hang_timeout=1),
+    "pytorch_step.py": Settings(capture_range="cuda", once=True),
+}
+
+
+def without_machine(recording, sample):
+    """Copy a recording, less the host's name, its paths and its GPU's serial number."""
+    table = pq.read_table(recording)
+    attributes = [
+        text and json.dumps({k: v for k, v in json.loads(text).items() if k not in _PRIVATE})
+        for text in table["attributes"].to_pylist()
+    ]
+    position = table.column_names.index("attributes")
+    write_raw([table.set_column(position, "attributes", pa.array(attributes))], sample)
+
+
+_PRIVATE = ("host", "command", "job", "uuid")
+
+
+def main(folder):
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, settings in SAMPLES.items():
+            source = PROGRAMS / name
+            command = [sys.executable, str(source)]
+            if source.suffix == ".cu":
+                command = [f"{scratch}/{source.stem}"]
+                subprocess.run(["nvcc", "-O2", "-arch=native", source, "-o", *command], check=True)
+            recording = Path(scratch, f"{source.stem}.parquet")
+            record(command, recording, settings, kill=bool(settings.hang_timeout))
+            without_machine(recording, folder / recording.name)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,246 @@
+// A stand-in for libcupti, with the behaviour that was seen in the real one:
+// - a flush retires the current buffer, and returns those whose operations have all finished;
+// - an unfinished operation's record has no kind, and no times if a flush is forced;
+// - after a late attach, switching single calls on does nothing;
+// - correlation ids start again after cuptiFinalize.
+// It aborts on what the real one is not documented to survive.
+#include <assert.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "driver.h"
+#include "generated.h"  // call_names and record_sizes, from support/fake_cuda.py
+
+#define KIND(name) CUPTI_ACTIVITY_KIND_##name
+enum { CALL_IDS = 2048 };
+
+typedef struct {
+  CUpti_ActivityKernel9 *record;
+  int64_t start_ns, end_ns;
+} Running;
+
+typedef struct Buffer {
+  struct Buffer *next;
+  uint8_t *bytes;
+  size_t size, used, running_count;
+  Running *running;
+} Buffer;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct State {
+  CUpti_CallbackFunc callback;
+  CUpti_BuffersCallbackRequestFunc request;
+  CUpti_BuffersCallbackCompleteFunc complete;
+  bool kinds[64], recorded_calls[3][CALL_IDS], watched_calls[3][CALL_IDS];
+  uint32_t correlation_id;
+  size_t dropped;
+  Buffer *buffers, *current;
+} state;
+static __thread bool is_leaving_call;
+
+static size_t size_of(uint32_t kind) { return record_sizes[kind]; }
+
+static void deliver(bool force);
+
+// With the lock held. The record's kind is left for publish().
+static void *place(uint32_t kind, const void *record, size_t size) {
+  Buffer *buffer = state.current;
+  if (!buffer || buffer->used + size_of(kind) > buffer->size) {
+    state.current = NULL;
+    if (buffer) deliver(false);
+    buffer = calloc(1, sizeof *buffer);
+    state.request(&buffer->bytes, &buffer->size, &(size_t){0});
+    if (!buffer->bytes) {
+      free(buffer);
+      state.dropped++;
+      return NULL;
+    }
+    buffer->running = malloc(buffer->size / size_of(KIND(CONCURRENT_KERNEL)) * sizeof(Running));
+    buffer->next = state.buffers;
+    state.buffers = state.current = buffer;
+  }
+  uint8_t *at = buffer->bytes + buffer->used;
+  buffer->used += size_of(kind);
+  memset(at + 4, 0xEE, size_of(kind) - 4);  // fields that the record predates
+  memcpy(at + 4, (const uint8_t *)record + 4, (size < size_of(kind) ? size : size_of(kind)) - 4);
+  return at;
+}
+
+static void publish(void *record, uint32_t kind) {
+  if (record) __atomic_store_n((uint32_t *)record, kind, __ATOMIC_RELEASE);
+}
+
+static void deliver(bool force) {
+  int64_t now = fake_now();
+  for (Buffer **link = &state.buffers, *buffer; (buffer = *link);) {
+    size_t left = 0;
+    for (Running *op = buffer->running; op < buffer->running + buffer->running_count; op++) {
+      if (op->end_ns <= now) op->record->start = op->start_ns, op->record->end = op->end_ns;
+      if (op->end_ns <= now || force) publish(op->record, KIND(CONCURRENT_KERNEL));
+      else buffer->running[left++] = *op;
+    }
+    if ((buffer->running_count = left)) {
+      link = &buffer->next;
+      continue;
+    }
+    *link = buffer->next;
+    state.complete(NULL, 0, buffer->bytes, buffer->size, buffer->used);
+    free(buffer->running);
+    free(buffer);
+  }
+}
+
+static void tell_subscriber(const Call *call, CUpti_ApiCallbackSite site) {
+  pthread_mutex_lock(&lock);
+  CUpti_CallbackFunc callback = state.watched_calls[call->domain][call->id] ? state.callback : NULL;
+  pthread_mutex_unlock(&lock);
+  CUpti_CallbackData data = {.callbackSite = site, .correlationId = call->correlation_id};
+  is_leaving_call = site == CUPTI_API_EXIT;
+  if (callback) callback(NULL, call->domain, call->id, &data);
+  is_leaving_call = false;
+}
+
+static void enter(Call *call) {
+  pthread_mutex_lock(&lock);
+  call->correlation_id = ++state.correlation_id;
+  pthread_mutex_unlock(&lock);
+  tell_subscriber(call, CUPTI_API_ENTER);
+  call->start_ns = fake_now();
+}
+
+static void leave(Call *call) {
+  uint32_t kind = call->domain == CUPTI_CB_DOMAIN_RUNTIME_API ? KIND(RUNTIME) : KIND(DRIVER);
+  static __thread uint32_t process, thread;
+  if (!thread) process = getpid(), thread = gettid();
+  CUpti_ActivityAPI record = {kind,    call->id, call->start_ns,       fake_now(),
+                              process, thread,   call->correlation_id, 0};
+  pthread_mutex_lock(&lock);
+  if (state.recorded_calls[call->domain][call->id]) publish(place(kind, &record, sizeof record), kind);
+  pthread_mutex_unlock(&lock);
+  tell_subscriber(call, CUPTI_API_EXIT);
+}
+
+static void kernel(Call *call, const char *name, int64_t start_ns, int64_t end_ns, uint32_t graph) {
+  CUpti_ActivityKernel9 record = {
+      .contextId = 1, .streamId = 7, .gridX = 1, .gridY = 1, .gridZ = 1, .blockX = 32, .blockY = 1,
+      .blockZ = 1, .name = name, .correlationId = call->correlation_id, .graphId = graph};
+  pthread_mutex_lock(&lock);
+  void *placed = state.kinds[KIND(CONCURRENT_KERNEL)]
+                     ? place(KIND(CONCURRENT_KERNEL), &record, sizeof record)
+                     : NULL;
+  if (placed)
+    state.current->running[state.current->running_count++] = (Running){placed, start_ns, end_ns};
+  pthread_mutex_unlock(&lock);
+}
+
+// Delivers a real record, if it was asked for. Its pointers have been replaced.
+void fake_replay(const void *record, size_t size) {
+  const CUpti_ActivityAPI *call = record;
+  bool is_call = call->kind == KIND(RUNTIME) || call->kind == KIND(DRIVER);
+  pthread_mutex_lock(&lock);
+  if (is_call ? state.recorded_calls[1 + (call->kind == KIND(RUNTIME))][call->cbid]
+              : state.kinds[call->kind])
+    publish(place(call->kind, record, size), call->kind);
+  pthread_mutex_unlock(&lock);
+}
+
+#define LOCKED(statement)      \
+  pthread_mutex_lock(&lock);   \
+  statement;                   \
+  pthread_mutex_unlock(&lock); \
+  return CUPTI_SUCCESS
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *data) {
+  static const Tool tool = {enter, leave, kernel};
+  if (getenv("FAKE_SUBSCRIBE_ERROR")) return atoi(getenv("FAKE_SUBSCRIBE_ERROR"));
+  if (state.callback) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  *handle = (CUpti_SubscriberHandle)&state;
+  fake_set_tool(&tool);
+  LOCKED(state.callback = callback);
+}
+
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle) {
+  LOCKED(state.callback = NULL; memset(state.watched_calls, 0, sizeof state.watched_calls));
+}
+
+CUptiResult cuptiFinalize(void) {
+  assert(is_leaving_call);
+  fake_set_tool(NULL);
+  LOCKED(deliver(true); memset(&state, 0, sizeof state));
+}
+
+CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle,
+                                CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+  LOCKED(assert(state.callback); state.watched_calls[domain][id] = enable);
+}
+
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
+                                           CUpti_BuffersCallbackCompleteFunc complete) {
+  LOCKED(state.request = request; state.complete = complete);
+}
+
+static void switch_kind(CUpti_ActivityKind kind, bool enable) {
+  state.kinds[kind] = enable;
+  if (kind == KIND(RUNTIME) || kind == KIND(DRIVER))
+    memset(state.recorded_calls[1 + (kind == KIND(RUNTIME))], enable, CALL_IDS);
+}
+
+static void switch_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool enable) {
+  if (!enable || !fake_is_in_use()) state.recorded_calls[domain][id] = enable;
+}
+
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) { LOCKED(switch_kind(kind, true)); }
+
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) { LOCKED(switch_kind(kind, false)); }
+
+#if FAKE_VERSION >= 22
+CUptiResult cuptiActivityEnableAndDump(CUpti_ActivityKind kind) { return cuptiActivityEnable(kind); }
+
+CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, uint8_t enable) {
+  LOCKED(switch_call(CUPTI_CB_DOMAIN_RUNTIME_API, id, enable));
+}
+
+CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId id, uint8_t enable) {
+  LOCKED(switch_call(CUPTI_CB_DOMAIN_DRIVER_API, id, enable));
+}
+#endif
+
+CUptiResult cuptiActivityFlushAll(uint32_t flags) {
+  assert(fake_has_tool());  // the real one would attach again
+  LOCKED(state.current = NULL; deliver(flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
+}
+
+CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t size, CUpti_Activity **record) {
+  uint8_t *next = *record ? (uint8_t *)*record + size_of((*record)->kind) : buffer;
+  if (next >= buffer + size) return CUPTI_ERROR_MAX_LIMIT_REACHED;
+  if (!__atomic_load_n((uint32_t *)next, __ATOMIC_ACQUIRE)) return CUPTI_ERROR_INVALID_KIND;
+  *record = (CUpti_Activity *)next;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t stream, size_t *dropped) {
+  LOCKED(*dropped = state.dropped; state.dropped = 0);
+}
+
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char **name) {
+  *name = call_names[domain][id];
+  return *name ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
+}
+
+#define GIVES(result, value) { *result = value; return CUPTI_SUCCESS; }
+
+CUptiResult cuptiGetVersion(uint32_t *version) GIVES(version, FAKE_VERSION)
+CUptiResult cuptiGetResultString(CUptiResult result, const char **name) GIVES(name, "FAKE_ERROR")
+CUptiResult cuptiGetContextId(CUcontext context, uint32_t *id) GIVES(id, 1)
+CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t *id) GIVES(id, 0)
+CUptiResult cuptiGetStreamIdEx(CUcontext context, CUstream stream, uint8_t per_thread, uint32_t *id)
+    GIVES(id, 7)
+
+CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType type) { return CUPTI_SUCCESS; }
+
+CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attribute, size_t *size, void *value) {
+  return CUPTI_SUCCESS;
+}

@@ -1,0 +1,92 @@
+#include "driver.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#define RUNTIME(name) {CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_##name, 0, 0}
+#define DRIVER(name) {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_##name, 0, 0}
+
+static _Atomic(const Tool *) current_tool;
+static atomic_bool in_use;
+static pthread_mutex_t stream_lock = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic int64_t idle_at_ns;
+
+void fake_set_tool(const Tool *tool) { current_tool = tool; }
+
+bool fake_has_tool(void) { return current_tool; }
+
+bool fake_is_in_use(void) { return in_use; }
+
+int64_t fake_now(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_REALTIME, &now);
+  return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+static const Tool *enter(Call *call) {
+  const Tool *tool = current_tool;
+  if (tool) tool->enter(call);
+  return tool;
+}
+
+static void leave(const Tool *tool, Call *call) {
+  if (tool) tool->leave(call);
+}
+
+void fake_call(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+  Call call = {domain, id, 0, 0};
+  leave(enter(&call), &call);
+}
+
+void fake_launch(const char *name, int64_t duration_ns, bool in_graph) {
+  Call call = in_graph ? (Call)RUNTIME(cudaGraphLaunch_v10000) : (Call)RUNTIME(cudaLaunchKernel_v7000);
+  const Tool *tool = enter(&call);
+  fake_call(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuKernelGetName);
+  pthread_mutex_lock(&stream_lock);
+  int64_t now = fake_now(), start = idle_at_ns > now ? idle_at_ns : now;
+  int64_t end = idle_at_ns = duration_ns == FOREVER ? FOREVER : start + duration_ns;
+  pthread_mutex_unlock(&stream_lock);
+  if (tool) tool->kernel(&call, name, start, end, in_graph);
+  leave(tool, &call);
+}
+
+void fake_synchronize(void) {
+  Call call = RUNTIME(cudaDeviceSynchronize_v3020);
+  const Tool *tool = enter(&call);
+  for (int64_t end = idle_at_ns; fake_now() < end;) usleep(200);
+  leave(tool, &call);
+}
+
+CUresult cuInit(unsigned flags) {
+  const char *path = getenv("CUDA_INJECTION64_PATH");
+  void *library = path && !in_use ? dlopen(path, RTLD_NOW) : NULL;
+  if (library) ((int (*)(void))dlsym(library, "InitializeInjection"))();
+  in_use = true;
+  return getenv("FAKE_INIT_ERROR") ? atoi(getenv("FAKE_INIT_ERROR")) : CUDA_SUCCESS;
+}
+
+CUresult cuDriverGetVersion(int *version) {
+  *version = getenv("FAKE_DRIVER_VERSION") ? atoi(getenv("FAKE_DRIVER_VERSION")) : 13000;
+  return *version ? CUDA_SUCCESS : CUDA_ERROR_STUB_LIBRARY;
+}
+
+CUresult cuDeviceGetCount(int *count) {
+  *count = 1;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetCurrent(CUcontext *context) {
+  Call call = DRIVER(cuCtxGetCurrent);
+  leave(enter(&call), &call);
+  *context = NULL;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) {
+  *context = NULL;
+  return CUDA_SUCCESS;
+}

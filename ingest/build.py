@@ -4,94 +4,112 @@ from __future__ import annotations
 
 import json
 import logging
-import tempfile
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import polars as pl
 
 from gputrace import machine
+from gputrace.errors import InputError, UsageError
 from gputrace.files import atomic_output
 from gputrace.ingest import sources as known_sources
 from gputrace.ingest.facts import Facts
 from gputrace.ingest.parts import Parts, write_table
 from gputrace.ingest.process import ProcessTask, transform
 from gputrace.ingest.readers.base import ReadOptions, Source
-from gputrace.ingest.settings import Settings
+from gputrace.ingest.settings import Settings, fingerprint
 from gputrace.ingest.shelf import Budget, Workspace
 from gputrace.ingest.staging import ROW_KINDS, StagedSource, stage
-from gputrace.progress import Progress
+from gputrace.ingest.workers import workers
+from gputrace.ingest.workfolder import WorkFolder, work_folder
 from gputrace.schema import dataset
 
 log = logging.getLogger(__name__)
 
-Task = TypeVar("Task")
-Result = TypeVar("Result")
+_LIBRARIES_BYTES = 200 * 2**20  # Python and its libraries, before any record
+_TASK_BYTES = 500 * 2**20  # what one task takes under the default budget
+
+
+@dataclass(frozen=True)
+class _Build:
+    """What every task of a build knows. It is sent to other machines, with the task."""
+
+    folder: WorkFolder
+    budget: Budget
+    settings: Settings
+
+    def stage(
+        self, position: int, source: Source, progress: Callable[[float], None]
+    ) -> StagedSource | InputError:
+        def read() -> StagedSource:
+            log.debug("Reading %s as %s", source.path, source.reader)
+            workspace = Workspace(self.folder.scratch, self.budget)
+            batches = known_sources.read(source, ReadOptions(self.settings.salvage, progress))
+            staged = stage(source.path, batches, workspace)
+            if self.folder.resumable:
+                workspace.spill()
+            return replace(staged, position=position, rank_hint=known_sources.rank_hint(source))
+
+        self._require_shared_folder()
+        try:
+            return self.folder.once(f"source-{position}", read)
+        except InputError as error:
+            if not self.settings.skip_bad:
+                raise
+            return error
+
+    def transform(self, task: ProcessTask, progress: Callable[[float], None]) -> Parts:
+        self._require_shared_folder()
+        return self.folder.once(f"process-{task.process}", partial(transform, task, progress))
+
+    def _require_shared_folder(self) -> None:
+        if not self.folder.scratch.is_dir():
+            raise UsageError(
+                f"a worker cannot see {self.folder.path}",
+                "Put the sources and the output on a file system that all machines share.",
+            )
 
 
 def build(
     sources: Sequence[Source], target: Path, settings: Settings, budget: Budget | None = None
 ) -> None:
-    budget = budget or Budget()
+    jobs, fitting = _jobs_and_budget(settings, len(sources))
+    budget = budget or fitting
+    if settings.scheduler:
+        sources = [
+            Source(each.reader, each.path.absolute(), tuple(map(Path.absolute, each.companions)))
+            for each in sources
+        ]
+    key = fingerprint(sources, settings.salvage, budget)
+    resumable = len(sources) > 1 or bool(settings.scheduler)
     with (
         atomic_output(target, "a gputrace dataset", dataset.is_dataset) as draft,
-        tempfile.TemporaryDirectory(".partial", f".{draft.name}.", draft.parent) as scratch,
+        workers(jobs, settings.scheduler) as run,
+        work_folder(draft.with_name(target.absolute().name), key, resumable=resumable) as folder,
     ):
+        if folder.steps_done():
+            log.info("Resuming an interrupted ingest: %s steps are done.", folder.steps_done())
         for table in dataset.TABLES:
-            (draft / table).mkdir(parents=True)
-        with Progress("Reading", len(sources)) as progress:
-            read = partial(_stage, Path(scratch), budget, settings, progress, len(sources) > 1)
-            facts = Facts.of(_in_parallel(read, sources, settings))
-        tasks = list(_tasks(facts, draft, Path(scratch), budget))
-        rows = sum(task.staged.rows(table) for task in tasks for table in ROW_KINDS)
-        log.debug("Transforming %s events of %s processes", f"{rows:,}", len(tasks))
-        with Progress("Linking", rows) as progress:
-            parts = _in_parallel(partial(transform, progress=progress.advance), tasks, settings)
-        _finish(draft, parts, facts.tables(parts, settings.name, settings.labels))
+            (folder.dataset / table).mkdir(exist_ok=True)
+        job = _Build(folder, budget, settings)
+        facts = Facts.of(run("Reading", [partial(job.stage, *each) for each in enumerate(sources)]))
+        tasks = _tasks(facts, folder, budget)
+        parts = run("Linking", [partial(job.transform, task) for task in tasks])
+        _finish(folder.dataset, parts, facts.tables(parts, settings.name, settings.labels))
+        folder.dataset.rename(draft)
 
 
-def _in_parallel(
-    work: Callable[[Task], Result], tasks: Sequence[Task], settings: Settings
-) -> list[Result]:
-    if len(tasks) < 2:
-        return [work(task) for task in tasks]
-    pool = ThreadPoolExecutor(settings.jobs or machine.available_cores())
-    try:
-        return list(pool.map(work, tasks))
-    finally:
-        pool.shutdown(cancel_futures=True)
+def _jobs_and_budget(settings: Settings, sources: int) -> tuple[int, Budget]:
+    """Fewer tasks at once, and then smaller ones, until they fit the memory limit."""
+    room = (settings.memory_limit or machine.available_memory()) - _LIBRARIES_BYTES
+    jobs = max(1, min(settings.jobs or machine.available_cores(), room // _TASK_BYTES))
+    log.debug("Ingesting %s sources with %s jobs", sources, jobs)
+    return jobs, Budget().scaled(min(1, max(room / _TASK_BYTES, 1 / 16)))
 
 
-def _stage(
-    scratch: Path,
-    budget: Budget,
-    settings: Settings,
-    progress: Progress,
-    to_disk: bool,
-    source: Source,
-) -> StagedSource:
-    log.debug("Reading %s as %s", source.path, source.reader)
-    done = 0.0
-
-    def report(fraction: float) -> None:
-        nonlocal done
-        progress.advance(fraction - done)
-        done = fraction
-
-    workspace = Workspace(scratch, budget)
-    batches = known_sources.read(source, ReadOptions(settings.salvage, report))
-    staged = stage(source.path, batches, workspace)
-    staged.rank_hint = known_sources.rank_hint(source)
-    if to_disk:
-        workspace.spill()
-    report(1.0)
-    return staged
-
-
-def _tasks(facts: Facts, draft: Path, scratch: Path, budget: Budget) -> Iterable[ProcessTask]:
+def _tasks(facts: Facts, folder: WorkFolder, budget: Budget) -> Iterator[ProcessTask]:
     first_ids = dict.fromkeys(ROW_KINDS, 1)
     for process in facts.processes:
         yield ProcessTask(
@@ -100,13 +118,11 @@ def _tasks(facts: Facts, draft: Path, scratch: Path, budget: Budget) -> Iterable
             first_ids=first_ids,
             time_origin_ns=process.identity.get("time_origin_ns", 0),
             categories=process.categories(),
-            dataset=draft,
-            scratch=scratch,
+            dataset=folder.dataset,
+            scratch=folder.scratch,
             budget=budget,
         )
-        first_ids = {
-            table: first + process.staged.rows(table) for table, first in first_ids.items()
-        }
+        first_ids = {name: first + process.staged.rows(name) for name, first in first_ids.items()}
 
 
 def _finish(draft: Path, parts: Sequence[Parts], described: dict[str, pl.DataFrame]) -> None:

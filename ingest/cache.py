@@ -2,32 +2,21 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import shutil
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import gputrace
 from gputrace.errors import InputError, OutputError
 from gputrace.files import cache_folder
 from gputrace.ingest.readers.base import Source
-from gputrace.ingest.settings import Settings
+from gputrace.ingest.settings import Settings, fingerprint
 from gputrace.schema import dataset
 
 _LARGEST_CACHE_BYTES = 10 * 2**30
-
-
-def fingerprint(sources: Sequence[Source], *settings: object) -> str:
-    """Changes when a file of the sources does, without reading any."""
-    paths = [path for source in sources for path in (source.path, *source.companions)]
-    files = [
-        file for path in paths for file in (sorted(path.rglob("*")) if path.is_dir() else [path])
-    ]
-    stats = [(file.resolve(), file.stat()) for file in files if file.exists()]
-    states = [(str(file), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in stats]
-    return hashlib.sha256(ascii((gputrace.__version__, states, settings)).encode()).hexdigest()[:24]
+_ABANDONED_AFTER_S = 86400
 
 
 def cached_dataset(sources: Sequence[Source], settings: Settings) -> Path:
@@ -66,6 +55,9 @@ def _is_whole(path: Path) -> bool:
 
 def _evict(folder: Path, keep: Path) -> None:
     """Remove the datasets that were used longest ago, until the cache is small enough."""
+    for abandoned in folder.glob(".*.work"):
+        if time.time() - abandoned.stat().st_mtime > _ABANDONED_AFTER_S:
+            shutil.rmtree(abandoned, ignore_errors=True)
     total = 0
     for path in sorted(folder.glob("*.gputrace"), key=lambda path: -path.stat().st_mtime_ns):
         total += sum(file.stat().st_size for file in path.glob("*/*.parquet"))

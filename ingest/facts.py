@@ -6,6 +6,7 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -47,11 +48,20 @@ class Facts:
     diagnostics: list[tuple[int | None, Row]]  # process, raw record
 
     @staticmethod
-    def of(sources: Sequence[StagedSource], diagnostics: Iterable[Row] = ()) -> Facts:
-        facts = Facts([], [], [(None, row) for row in diagnostics])
-        for source in sources:
-            facts._add(source)
-        facts._rank_by_order(len(sources))
+    def of(outcomes: Sequence[StagedSource | InputError]) -> Facts:
+        """An error stands for a source that is left out."""
+        errors = [outcome for outcome in outcomes if isinstance(outcome, InputError)]
+        if len(errors) == len(outcomes):
+            raise errors[0]
+        facts = Facts([], [], [])
+        for outcome in outcomes:
+            if isinstance(outcome, InputError):
+                detail = f"{Path(outcome.path or '').name}: {outcome.cause}"
+                facts.diagnostics.append((None, {"name": "skipped_source", "message": detail}))
+            else:
+                facts._add(outcome)
+        if len(outcomes) > 1:
+            facts._rank_by_order(len(outcomes) - len(errors))
         return facts
 
     def _add(self, source: StagedSource) -> None:
@@ -74,9 +84,9 @@ class Facts:
 
     def _rank_by_order(self, sources: int) -> None:
         unranked = [each for each in self.processes if each.identity["rank"] is None]
-        if 1 < sources == len(unranked) == len(self.processes):
+        if sources == len(unranked) == len(self.processes):
             for process in unranked:
-                process.identity["rank"] = process.number
+                process.identity["rank"] = process.source.position
             self.diagnostics.append((None, {"name": "ranks_by_order", "count": sources}))
 
     def tables(

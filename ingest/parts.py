@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -30,13 +31,16 @@ class PartWriter:
     def __init__(
         self,
         dataset: Path,
+        scratch: Path,
         process: int,
         first_ids: dict[str, int],
-        progress: Callable[[int], None] | None,
+        progress: Callable[[int], None],
     ) -> None:
+        """`progress` is told how many rows have been written."""
         self.parts = Parts()
         self._dataset, self._process, self._progress = dataset, process, progress
-        self._next_ids = dict(first_ids)
+        self._next_ids, self._rows = dict(first_ids), 0
+        self._draft = scratch / f"{os.urandom(8).hex()}.parquet"
 
     def numbered(self, table: str, rows: pl.DataFrame) -> pl.DataFrame:
         first = self._next_ids[table]
@@ -46,12 +50,13 @@ class PartWriter:
     def write(self, table: str, rows: pl.DataFrame) -> None:
         files = self.parts.files.setdefault(table, {})
         name = f"{self._process:05}-{len(files):05}.parquet"
-        write_table(rows.with_columns(process=self._process), table, self._dataset / table / name)
+        write_table(rows.with_columns(process=self._process), table, self._draft)
+        self._draft.replace(self._dataset / table / name)
         files[name] = len(rows)
         if table in _TIMELINE:
             self._observe(table, rows)
-        if self._progress:
-            self._progress(len(rows))
+        self._rows += len(rows)
+        self._progress(self._rows)
 
     def _observe(self, table: str, rows: pl.DataFrame) -> None:
         parts = self.parts
@@ -73,6 +78,8 @@ class PartWriter:
 
 
 def write_table(rows: pl.DataFrame, table: str, path: Path) -> None:
-    as_table(rows, table).write_parquet(
-        path, compression="zstd", compression_level=1, row_group_size=_ROW_GROUP_ROWS
-    )
+    # Through a Python file, a full disk is an OSError like any other.
+    with path.open("wb") as stream:
+        as_table(rows, table).write_parquet(
+            stream, compression="zstd", compression_level=1, row_group_size=_ROW_GROUP_ROWS
+        )

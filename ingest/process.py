@@ -43,11 +43,13 @@ class ProcessTask:
     budget: Budget
 
 
-def transform(task: ProcessTask, progress: Callable[[int], None] | None = None) -> Parts:
-    """`progress` is told how many more rows were written."""
-    return _Transformation(
-        task, PartWriter(task.dataset, task.process, task.first_ids, progress)
-    ).run()
+def transform(task: ProcessTask, progress: Callable[[float], None]) -> Parts:
+    """Running a task again, even at the same time, writes the same files."""
+    rows = sum(map(task.staged.rows, task.first_ids))
+    writer = PartWriter(
+        task.dataset, task.scratch, task.process, task.first_ids, lambda done: progress(done / rows)
+    )
+    return _Transformation(task, writer).run()
 
 
 class _Transformation:

@@ -29,6 +29,9 @@ class Budget:
     resident_bytes: int = 128 * 2**20
     window_rows: int = 500_000
 
+    def scaled(self, factor: float) -> Budget:
+        return Budget(int(self.resident_bytes * factor), int(self.window_rows * factor))
+
     @property
     def stride(self) -> int:
         """Rows from one fence to the next."""

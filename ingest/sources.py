@@ -38,17 +38,25 @@ _FORMS = (
 _RANK = re.compile(r"(?<![a-z])(?<!local[-_])rank[-_]?(\d{1,9})(?!\d)", re.IGNORECASE)
 
 
-def find(paths: Sequence[Path]) -> list[Source]:
-    """The sources that files, folders and globs hold, in a stable order."""
+def find(paths: Sequence[Path], *, keep_broken: bool = False) -> list[Source]:
+    """The sources that files, folders and globs hold, in a stable order.
+
+    With `keep_broken`, a named file that is broken fails only when it is read.
+    """
     found: dict[Path, Source] = {}
     for path in paths:
         try:
-            for source in _sources_at(path):
-                found.setdefault(source.path.resolve(), source)
+            sources = _sources_at(path)
         except OSError as error:
             cause = f"cannot be read: {error.strerror or error}"
             raise InputError(cause, "Check the path and its permissions.", path) from error
-    return list(found.values())
+        except InputError:
+            if not (keep_broken and path.is_file()):
+                raise
+            sources = [Source(_BROKEN, path)]
+        for source in sources:
+            found.setdefault(source.path.resolve(), source)
+    return _one_form_of_each(list(found.values()))
 
 
 def read(source: Source, options: ReadOptions) -> Batches:
@@ -135,7 +143,7 @@ def _among(paths: list[Path], depth: int, *, folders_last: bool = False) -> list
         read_anyway = {path for source in sources for path in (source.path, *source.companions)}
         skipped = [path for path in paths if not found[path] and path not in read_anyway]
         _warn_of("not traces", skipped)
-    return _one_form_of_each(sources)
+    return sources
 
 
 def _member(path: Path) -> list[Source]:

@@ -56,6 +56,7 @@ class StagedSource:
     path: Path
     processes: dict[int, StagedProcess]
     facts: pl.DataFrame  # the few records that describe others; a null process means all
+    position: int = 0  # among the sources of the run
     rank_hint: int | None = None
 
 

@@ -16,7 +16,7 @@ select
     nullif(regexp_extract(message, '(?s)\. \((.*)\)$', 1), '') as message
 from stored.diagnostics
 -- Ingest finds the rest again, but not what has left no row.
-where origin = 'source' or code like 'unmatched%' or code = 'ranks_by_order'
+where origin = 'source' or code like 'unmatched%' or code in ('ranks_by_order', 'skipped_source')
 union all by name
 select distinct 'category' as kind, process, domain, category, category_name as name
 from (from stored.ranges union all by name from stored.marks)
@@ -33,7 +33,7 @@ select
         if(status = 'unfinished', 0, end_ns) as end_ns,
         if(start_ns is null, duration_ns, null) as duration_ns
     ),
-    if(kind = 'kernel', id, null) as dispatch_id
+    id as dispatch_id
 from stored.gpu_ops
 union all by name
 select

@@ -53,10 +53,12 @@ def settings_for(
     salvage: bool = False,
     jobs: int | None = None,
     memory_limit: int | str | None = None,
+    scheduler: str | None = None,
+    skip_bad: bool = False,
 ) -> Settings:
     limit = None if memory_limit is None else machine.parse_size(memory_limit)
     name = (name or stem(paths).name).encode(errors="replace").decode()
-    return Settings(name, dict(labels or {}), salvage, jobs, limit)
+    return Settings(name, dict(labels or {}), salvage, jobs, limit, scheduler, skip_bad)
 
 
 def create_dataset(
@@ -68,6 +70,8 @@ def create_dataset(
     salvage: bool = False,
     jobs: int | None = None,
     memory_limit: int | str | None = None,
+    scheduler: str | None = None,
+    skip_bad: bool = False,
 ) -> Path:
     """Ingest traces as one run, and return the dataset's path.
 
@@ -81,9 +85,16 @@ def create_dataset(
         raise InputError("it is a dataset already", f"Try: gputrace summary {path}", path)
     target = Path(output) if output is not None else _default_output(paths)
     settings = settings_for(
-        paths, name=name, labels=labels, salvage=salvage, jobs=jobs, memory_limit=memory_limit
+        paths,
+        name=name,
+        labels=labels,
+        salvage=salvage,
+        jobs=jobs,
+        memory_limit=memory_limit,
+        scheduler=scheduler,
+        skip_bad=skip_bad,
     )
-    build(find(paths), target, settings)
+    build(find(paths, keep_broken=skip_bad), target, settings)
     return target
 
 

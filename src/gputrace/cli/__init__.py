@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import io
 import logging
 import sys
+import traceback
 from importlib import import_module
+from typing import NoReturn
 
 from gputrace.cli.app import app
 from gputrace.errors import GputraceError
@@ -16,6 +19,7 @@ for _module in _COMMAND_MODULES:
     import_module(f"gputrace.cli.{_module}")
 
 _BAD_INPUT = 2
+_OWN_FAULT = 70  # never 1, which a nightly job would take for a regression
 
 
 class _Messages(logging.Handler):
@@ -27,11 +31,27 @@ class _Messages(logging.Handler):
 
 
 def main() -> None:
+    """The one place where errors become messages and exit statuses."""
     log = logging.getLogger("gputrace")
     log.handlers, log.propagate = [_Messages()], False
     log.setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name="gputrace")
     except GputraceError as error:
-        print(f"error: {printable(str(error), keep_lines=True)}", file=sys.stderr)
-        sys.exit(_BAD_INPUT)
+        _fail(str(error), _BAD_INPUT)
+    except MemoryError:
+        _fail("out of memory\nSet --memory-limit to what this machine can spare.", _BAD_INPUT)
+    except OSError as error:
+        _fail(f"{error}\nCheck the path, its permissions and the free space.", _BAD_INPUT)
+    except Exception as error:  # noqa: BLE001
+        if log.isEnabledFor(logging.DEBUG):
+            traceback.print_exc()
+        remedy = "Please report it, with the output of the same command under -v."
+        _fail(f"a fault in gputrace: {type(error).__name__}: {error}\n{remedy}", _OWN_FAULT)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(f"error: {printable(message, keep_lines=True)}", file=sys.stderr)
+    sys.exit(status)

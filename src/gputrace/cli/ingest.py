@@ -34,6 +34,12 @@ def ingest(
     label: Annotated[
         list[str] | None, typer.Option(metavar="KEY=VALUE", help="Can be repeated.")
     ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Do the work on this Dask cluster.")
+    ] = None,
+    skip_bad: Annotated[
+        bool, typer.Option("--skip-bad", help="Leave out broken ranks, and record that.")
+    ] = False,
 ) -> None:
     """Turn traces into a dataset: a folder of Parquet tables.
 
@@ -44,7 +50,15 @@ def ingest(
     """
     from gputrace.api.ingestion import create_dataset, describe_dataset
 
-    path = create_dataset(sources, output, name=name, labels=_labels(label or []), **vars(reading))
+    path = create_dataset(
+        sources,
+        output,
+        name=name,
+        labels=_labels(label or []),
+        scheduler=scheduler,
+        skip_bad=skip_bad,
+        **vars(reading),
+    )
     describe_dataset(path)
     log.info("Next: gputrace summary %s", shlex.quote(str(path)))
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import functools
 import inspect
+import os
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,6 +35,10 @@ class Reading:
     memory_limit: Annotated[
         str | None, typer.Option(metavar="SIZE", help="Spill to disk to stay under this: 2GiB.")
     ] = None
+
+    def __post_init__(self) -> None:
+        if self.jobs:  # Polars reads it once, when it is loaded
+            os.environ["POLARS_MAX_THREADS"] = str(self.jobs)
 
     def open(self, source: Path) -> Run:
         from gputrace.api.run import open as open_run
@@ -126,7 +132,11 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
 
         take(_Loudness)
         built = {name: take(group) for name, group in groups.items()}
-        command(**values, **built)
+        try:
+            command(**values, **built)
+            sys.stdout.flush()
+        except BrokenPipeError:  # the reader has all that it wants, as `head` does
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
     with_groups.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     with_groups.__annotations__ = {each.name: each.annotation for each in flat}

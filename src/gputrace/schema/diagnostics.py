@@ -84,6 +84,7 @@ TABLE_READERS: dict[str, Code] = {
     "unread_tables": Code("info", "The source has other events, which gputrace does not read."),
     "skipped_rows": Code("warning", "Rows of a table are not records, and were skipped."),
     "rounded_values": Code("info", "Values were printed in scaled units, so they are rounded."),
+    "possible_loss": Code("warning", "The profiler says that it may have missed events."),
     "profiler_messages": Code("info", "The profiler left warnings of its own."),
     "orphaned_rows": Code("error", "Events refer to rows that are missing, and were left out."),
 }
@@ -91,6 +92,7 @@ TABLE_READERS: dict[str, Code] = {
 # Found again at every ingest, so never written to a raw file.
 ANALYSIS: dict[str, Code] = {
     "no_gpu_activity": Code("warning", "The trace has no GPU activity."),
+    "skipped_source": Code("error", "Broken sources were left out, as --skip-bad allows."),
     "ranks_by_order": Code("info", "No file states its rank, so they are ranked in name order."),
     "no_timeline": Code("info", "GPU operations have a duration but no start or end."),
     "unfinished_ops": Code("warning", "GPU operations were never timed; their times are NULL."),

@@ -1,0 +1,139 @@
+-- How late each GPU comes to its collectives, and whether that makes it a straggler.
+--
+-- Arrivals are compared on clocks aligned at each collective's end, so neither offset nor drift
+-- matters. A straggler passes three tests; `docs/distributed.md` gives their reasons.
+--
+-- Columns:
+--   process          INTEGER  The process.
+--   rank             INTEGER  Its rank.
+--   device           INTEGER  The device.
+--   span_ns          BIGINT   From the start of its first operation to the end of its last.
+--   compute_sum_ns   BIGINT   The sum of its compute kernels' durations.
+--   comm_sum_ns      BIGINT   The sum of its communication kernels' durations.
+--   matched          BIGINT   Its collectives that were found on another GPU too.
+--   last_arrivals    BIGINT   Those to which it came last.
+--   wait_ns          BIGINT   Its time in them before the last GPU came.
+--   late_ns          BIGINT   How much later it came than the median GPU, in all, without what it
+--                             lost in waiting for others. Negative if it came earlier.
+--   is_costly        BOOLEAN  That is 1 % of its span or more.
+--   stands_out       BOOLEAN  That is far beyond how much the GPUs differ.
+--   is_repeated      BOOLEAN  It is the late one more often than chance explains.
+--   is_straggler     BOOLEAN  All three hold.
+--   cause            VARCHAR  `compute` if longer kernels explain half of its lateness, else `host`.
+--   clock_offset_ns  BIGINT   Its clock less that of the lowest rank with a matched collective.
+with recursive
+waits as materialized (
+    select
+        process, device, collective, duration_ns, instance, leader_process, leader_device,
+        offset_ns, wait_ns
+    from collective_waits
+),
+gpus as materialized (
+    select
+        process,
+        device,
+        max(end_ns) - min(start_ns) as span_ns,
+        sum(if(class = 'compute', duration_ns, 0))::BIGINT as compute_sum_ns,
+        sum(if(class = 'communication', duration_ns, 0))::BIGINT as comm_sum_ns
+    from classed_ops
+    group by all
+),
+-- A GPU that waited in one collective, or for a message, may come late to the next. It is not the
+-- cause: the cause is the one that waits less than its peers, all things considered.
+habits as (
+    select
+        process,
+        device,
+        sum(if(collective in ('send', 'recv'), duration_ns, wait_ns)) / count(wait_ns) as habit_ns
+    from waits
+    group by all
+),
+arrivals as materialized (from waits join habits using (process, device) where instance is not null),
+-- Of two middle values the one that waited longer is taken, so that it works for two GPUs.
+usual as (
+    select
+        instance,
+        count(*) as members,
+        -quantile_disc(-wait_ns, 0.5) as usual_wait_ns,
+        -quantile_disc(-habit_ns, 0.5) as usual_habit_ns
+    from arrivals
+    group by instance
+),
+stakes as (
+    select instance, avg(greatest(0, usual_wait_ns - wait_ns)) as fair_ns
+    from arrivals
+    join usual using (instance)
+    group by instance
+),
+totals as (
+    select
+        process,
+        device,
+        count(*) as matched,
+        count(*) filter (wait_ns = 0 and usual_wait_ns > 0) as last_arrivals,
+        sum(wait_ns)::BIGINT as waited_ns,
+        sum(usual_wait_ns - wait_ns) as behind_ns,
+        least(behind_ns, round(sum(usual_habit_ns - habit_ns)))::BIGINT as late_ns,
+        -- Each collective is a trial, weighted by how late its last GPU was. `share` is this GPU's
+        -- part of that, and `chance` what a GPU drawn at random would get.
+        sum(usual_wait_ns)::DOUBLE as at_stake_ns,
+        at_stake_ns ** 2 / nullif(sum(usual_wait_ns::DOUBLE ** 2), 0) as trials,
+        sum(greatest(0, usual_wait_ns - wait_ns)) / nullif(at_stake_ns, 0) as share,
+        sum(fair_ns) / nullif(at_stake_ns, 0) as chance
+    from arrivals
+    join usual using (instance)
+    join stakes using (instance)
+    group by process, device
+),
+job as (
+    select count(*) as size, median(late_ns) as middle_ns, 1.4826 * mad(late_ns) as sigma_ns
+    from totals
+),
+links as materialized (
+    select distinct (process, device) as gpu, (leader_process, leader_device) as other, offset_ns
+    from arrivals
+    where gpu != other
+),
+-- Groups that share no collective with the reference are reached through those that do.
+clocks(gpu, offset_ns, hops) as (
+    select arg_min((process, device), (rank, process, device)), 0::BIGINT, 0
+    from totals
+    left join processes using (process)
+    union all
+    select near.gpu, quantile_disc(clocks.offset_ns + near.offset_ns, 0.5), hops + 1
+    from clocks
+    join (from links union all select other, gpu, -offset_ns from links) as near
+        on near.other = clocks.gpu
+    where hops < 5
+    group by near.gpu, hops
+)
+select
+    process,
+    rank,
+    device,
+    span_ns,
+    compute_sum_ns,
+    comm_sum_ns,
+    coalesce(matched, 0) as matched,
+    last_arrivals,
+    waited_ns as wait_ns,
+    late_ns,
+    late_ns > 0 and 100 * late_ns::HUGEINT >= span_ns as is_costly,
+    -- Fewer than four GPUs say nothing about a usual spread.
+    size < 4 or late_ns - middle_ns > sqrt(2 * ln(size / 0.01)) * sigma_ns as stands_out,
+    -- The Chernoff bound on so large a share, for any of the GPUs, is under 5 %.
+    case when share > chance then trials * (
+        share * ln(share / chance) + (1 - share) * ln(greatest(1 - share, 1e-12) / (1 - chance))
+    ) > ln(size / 0.05) else false end as is_repeated,
+    is_costly and stands_out and is_repeated as is_straggler,
+    case when is_costly then if(
+        2 * (compute_sum_ns - quantile_disc(compute_sum_ns, 0.5) over ()) >= late_ns,
+        'compute', 'host'
+    ) end as cause,
+    clock_offset_ns
+from gpus
+left join totals using (process, device)
+left join processes using (process)
+left join (select gpu, arg_min(offset_ns, hops) as clock_offset_ns from clocks group by gpu)
+    on gpu = (process, device)
+cross join job

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 import shlex
 from collections.abc import Collection
@@ -119,8 +120,13 @@ def reader_for(path: Path) -> str:
 def is_other_json(path: Path) -> bool:
     """Whether a JSON file is small, whole and plainly no trace: settings, say."""
     head = _head(path)
-    whole = len(head) < _HEAD_BYTES and head.rstrip().endswith((b"}", b"]"))
-    return whole and not re.search(rb'"(traceEvents|ph|rocprofiler-sdk-tool)"', head)
+    if re.search(rb'"(traceEvents|ph|rocprofiler-sdk-tool)"', head):
+        return False
+    try:
+        json.loads(head)
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
 def is_nsys_folder(path: Path) -> bool:

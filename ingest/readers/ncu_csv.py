@@ -14,6 +14,7 @@ from gputrace.ingest.readers.base import Batches, ReadOptions, Source, diagnosti
 from gputrace.ingest.readers.ncu_metrics import DURATION, base_unit, metric_name
 from gputrace.ingest.readers.numerals import Decimals, whole_numbers
 from gputrace.ingest.readers.spreadsheet import LINE, Sheet
+from gputrace.ingest.readers.tables import BATCH_ROWS
 
 _KEY = ["process", "dispatch_id"]
 _NUMBERS = {
@@ -53,7 +54,9 @@ def read(source: Source, options: ReadOptions) -> Batches:
     yield header("ncu-csv", "Nsight Compute")
     page = _Page(sheet)
     for rows in _whole_kernels(sheet):
-        yield page.counters(rows)
+        # Each row of the raw page is a kernel, and gives a counter for each of its many cells.
+        height = rows.height if "metric_name" in rows else max(1, BATCH_ROWS // rows.width)
+        yield from map(page.counters, rows.iter_slices(height))
     yield from page.kernels()
     yield from sheet.diagnostics()
 
@@ -104,7 +107,8 @@ class _Page:
         self._launches.append(launches.unique(_KEY, keep="first", maintain_order=True))
         rows = rows.with_columns(launches[[*_KEY, "device"]])
         values = self._in_base_units(self._raw(rows) if is_raw else rows)
-        self._measures.append(values.filter(pl.col("name").is_in(list(_MEASURED.values()))))
+        measures = values.filter(pl.col("name").is_in(list(_MEASURED.values())))
+        self._measures.append(measures.select(*_KEY, "name", "value"))
         is_attribute = pl.col("name").str.starts_with(_DEVICE)
         described = values.filter(is_attribute).unique(["process", "device", "name"])
         for row in described.iter_rows(named=True):

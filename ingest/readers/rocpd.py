@@ -70,6 +70,9 @@ class _Run:
         for table in database.names:
             if not _NO_EVENTS.fullmatch(name := _UUID.sub("", table)):
                 self._stored[name] += database.count(table)
+        for table, view in _VIEWS.items():
+            if self._stored[table] and view not in database.views:
+                raise database.damaged(f"it has the table {table}, but not its view {view}")
         self._shown: Counter[str] = Counter()
         # A merged database holds several recordings, each with a guid; their pids may repeat.
         self._processes: dict[tuple[str | None, int | None], int] = {}
@@ -115,8 +118,7 @@ class _Run:
         for batch in self._view("counters_collection", {"dispatch_id": "dispatch_id"}, columns):
             yield rocm.counters(batch.rename({"counter_name": "name"}))
         # That view sums each counter's instances; this one has a row for each.
-        if "pmc_events" in self._database.views:
-            self._shown["pmc_events"] = self._database.count("pmc_events")
+        self._shown["pmc_events"] = self._database.count("pmc_events")
 
     def descriptions(self) -> Batches:
         whole, who = self._database.whole, texts("guid") | integers("pid")

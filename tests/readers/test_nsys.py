@@ -267,6 +267,7 @@ def test_all_that_is_lost_or_unread_is_counted(export):
         DIAGNOSTIC_EVENT=[
             {"severity": 2, "text": "CUPTI dropped 41 records."},
             {"severity": 2, "text": "No NVTX events collected."},
+            {"severity": 2, "text": "Not all CUDA events might have been collected."},
             {"severity": 1, "text": "Profiling has started."},
         ],
         OSRT_API=[{"start": 1}] * 3,
@@ -277,6 +278,7 @@ def test_all_that_is_lost_or_unread_is_counted(export):
     assert found.column("range", "name") == ["caf\ufffd"]
     assert found.diagnostics() == {
         "dropped_records": 41,
+        "possible_loss": 1,
         "profiler_messages": 1,
         "unread_tables": 3,
         "unknown_records": 3,

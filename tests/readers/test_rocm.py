@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from gputrace.errors import InputError
 from gputrace.ingest.readers import spreadsheet, tables
 from support.tabular import FIXTURES, Records, write_rocpd
 
@@ -98,6 +99,11 @@ def test_rocpd_counts_what_its_views_hide(tmp_path):
     """
     run = Records(write_rocpd(tmp_path / "results.db", more))
     assert run.diagnostics() == {"orphaned_rows": 1, "unread_tables": 2}
+
+
+def test_rocpd_without_a_view_is_refused(tmp_path):
+    with pytest.raises(InputError, match="view kernels"):
+        Records(write_rocpd(tmp_path / "results.db", "drop view kernels;"))
 
 
 def test_a_counter_file_alone_gives_its_kernels_once(tmp_path, monkeypatch):

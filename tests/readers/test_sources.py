@@ -150,6 +150,7 @@ def test_one_run_in_several_forms_is_read_once(tmp_path, caplog):
     }
     assert names(fill(folder, files)) == ["4242_results.db", "a.sqlite.gz", "b.json"]
     assert "a.nsys-rep" in caplog.text
+    assert names(folder / "a.nsys-rep", folder / "a.sqlite.gz") == ["a.sqlite.gz"]
 
 
 def test_an_output_that_was_never_written_is_read_from_its_spools(tmp_path):

@@ -25,7 +25,7 @@ _GPU_WORK = re.compile(r".*_WORKLOAD|CUPTI_ACTIVITY_KIND_(?!OPENACC).*")
 
 _WARNING, _ERROR = 2, 3
 _DROPPED = re.compile(r"CUPTI dropped (\d+) records|(\d+) CUPTI events were detected incomplete")
-_MISSING = re.compile(r"Some CUPTI events might be missing|CUDA .*events (were|got) (lost|dropped)")
+_MISSING = re.compile(r"Some CUPTI events might be missing|Not all (CUDA|NVTX) events might have")
 
 
 def records(tables: Tables, source_format: str, options: ReadOptions) -> Batches:
@@ -34,7 +34,9 @@ def records(tables: Tables, source_format: str, options: ReadOptions) -> Batches
     yield header(source_format, f"Nsight Systems {version}".strip())
     report_progress(tables, _READ, options.progress)
     markers = nvtx.Nvtx(session)
-    yield from map(session.note, chain(cuda.records(session), markers.records()))
+    for batch in chain(cuda.records(session), markers.records()):
+        session.note(batch)
+        yield batch.drop(column.name for column in batch if column.null_count() == batch.height)
     yield from Machine(session, markers.thread_names).records()
     yield from _own_diagnostics(tables)
     yield from _unread_tables(tables)
@@ -47,7 +49,7 @@ def _own_diagnostics(tables: Tables) -> Batches:
         if dropped := _DROPPED.search(text):
             yield diagnostic("dropped_records", int(dropped[1] or dropped[2]) * times, text)
         elif _MISSING.search(text):
-            yield diagnostic("dropped_records", times, text)
+            yield diagnostic("possible_loss", times, text)
         elif severity in (_WARNING, _ERROR):
             yield diagnostic("profiler_messages", times, text)
 

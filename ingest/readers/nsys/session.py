@@ -80,14 +80,13 @@ class Session:
             pl.when(end < first).then(end),
         ]
 
-    def note(self, batch: pl.DataFrame) -> pl.DataFrame:
+    def note(self, batch: pl.DataFrame) -> None:
         """Remember the processes, threads and devices that a batch of records names."""
         if "process" in batch.columns:
             self.processes.update(batch["process"].drop_nulls().unique())
         for column, seen in (("thread", self.threads), ("device", self.devices)):
             if column in batch.columns:
                 seen.update(batch.select("process", column).unique().drop_nulls().iter_rows())
-        return batch
 
     def _time_origin(self) -> int:
         origin = self._clocks["utcEpochNs"]

@@ -15,8 +15,8 @@ from typing import Any
 from gputrace.errors import InputError
 
 MAX_COMPRESSION_RATIO = 500
-RATIO_FREE_BYTES = 64 << 20  # a small file may compress as well as it likes
 
+_BLOCK_BYTES = 1 << 16  # of packed data; Arrow reads as much at a time
 _PIECE_BYTES = 1 << 20
 _GZIP = b"\x1f\x8b"
 _ZSTD = b"\x28\xb5\x2f\xfd"
@@ -132,29 +132,38 @@ def _unpacked(file: io.BufferedReader, path: Path) -> Pieces:
 
 
 def _within_ratio(pieces: Pieces, file: io.BufferedReader, path: Path) -> Pieces:
-    total = 0
-    for piece in pieces:
-        total += len(piece)
-        if total > RATIO_FREE_BYTES and total > MAX_COMPRESSION_RATIO * file.tell():
-            raise InputError(
-                f"it unpacks to over {MAX_COMPRESSION_RATIO} times its size, "
-                "which is past the limit on compression ratio",
-                "If it is a real trace, unpack it and give the unpacked file.",
-                path,
-            )
-        yield piece
+    """Hold back what each block unpacks to, so that a bomb is refused before any of it is parsed."""
+    held: list[bytes] = []
+    size = position = 0
+    try:
+        for piece in pieces:
+            if position != (position := file.tell()):
+                yield from held
+                held, size = [], 0
+            held.append(piece)
+            if (size := size + len(piece)) > MAX_COMPRESSION_RATIO * _BLOCK_BYTES:
+                raise InputError(
+                    f"part of it unpacks to over {MAX_COMPRESSION_RATIO} times its size, "
+                    "the limit on compression ratio",
+                    "If it is a real trace, unpack it and give the unpacked file.",
+                    path,
+                )
+    except TruncatedError:
+        yield from held
+        raise
+    yield from held
 
 
 def _gunzipped(file: io.BufferedReader, path: Path) -> Pieces:
     """Unlike the `gzip` module, this keeps every byte that comes before a cut."""
     packed = b""
-    while packed := packed or file.read(1 << 16):
+    while packed := packed or file.read(_BLOCK_BYTES):
         # Zeros may pad the space between members, and after the last.
         if not (packed := packed.lstrip(b"\0")):
             continue
         member = zlib.decompressobj(wbits=31)
         while not member.eof:
-            packed = packed or file.read(1 << 16)
+            packed = packed or file.read(_BLOCK_BYTES)
             try:
                 piece = member.decompress(packed, _PIECE_BYTES)
             except zlib.error as error:

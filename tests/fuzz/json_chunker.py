@@ -17,10 +17,14 @@ with atheris.instrument_imports(include=["gputrace"]):
     from support.json_traces import check_chunker
 
 SEEDS = [
-    b'[{"ph":"X","name":"a\\n\\u00e9\\ud83d\\ude00","ts":1.5e3,"args":{"k":[1,{"name":null}]}},\n'
-    b' {"name":"b","args":{"grid":[{"ph":1},{"ph":2}],"t":true}},{"ph":"i"},{"ph":"M"},{}]',
-    b'[{"ph":"X","name":"f = {"m": "x"}\n","ts":1,"args":{"bw":inf,"d":,"p":"C:\\U\\"}},\n'
-    b' {"ph":"X","name":"\xff","tid":1.2.3,"args":{"a":["", ""q"",],}},{"ph":"X"}{"ts":-nan},',
+    (
+        b'[{"ph":"X","name":"a\\n\\u00e9\\ud83d\\ude00","ts":1.5e3,"args":{"k":[1,{"name":null}]}},\n'
+        b' {"name":"b","args":{"grid":[{"ph":1},{"ph":2}],"t":true}},{"ph":"i"},{"ph":"M"},{}]'
+    ),
+    (
+        b'[{"ph":"X","name":"f = {"m": "x"}\n","ts":1,"args":{"bw":inf,"d":,"p":"C:\\U\\"}},\n'
+        b' {"ph":"X","name":"\xff","tid":1.2.3,"args":{"a":["", ""q"",],}},{"ph":"X"}{"ts":-nan},'
+    ),
 ]
 
 

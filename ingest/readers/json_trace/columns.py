@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from functools import cache
 from itertools import chain
 from operator import attrgetter
@@ -15,6 +14,7 @@ from gputrace.ingest.readers.json_trace import scanner
 from gputrace.ingest.readers.json_trace.limits import MAX_DEPTH
 
 _ELEMENTS = msgspec.json.Decoder(list[msgspec.Raw])
+_ENCODER = msgspec.json.Encoder()
 _NULL = msgspec.Raw(b"null")
 _BRACES_AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
 _NOT_BRACKETS = bytes(set(range(256)).difference(b"[]{}"))
@@ -41,13 +41,10 @@ def parse(objects: bytes, keys: Keys) -> pl.DataFrame | None:
 
 
 def _decode(objects: bytes, keys: Keys) -> pl.DataFrame | None:
-    try:
-        rows = _decoder(keys.names).decode(b"[%b]" % objects)
-    except (msgspec.DecodeError, RecursionError):
+    if (rows := _rows(objects, keys.names)) is None:
         return None
-    table = pl.DataFrame(
-        [_column(name, map(attrgetter(f"key{i}"), rows)) for i, name in enumerate(keys.names)]
-    )
+    getters = {name: attrgetter(f"key{index}") for index, name in enumerate(keys.names)}
+    table = pl.DataFrame([_column(name, list(map(get, rows))) for name, get in getters.items()])
     return table.with_columns(unquoted(table[name]) for name in keys.text)
 
 
@@ -67,14 +64,30 @@ def elements(table: pl.DataFrame, name: str) -> pl.DataFrame:
     sizes = pl.Series([len(array) for array in arrays], dtype=pl.UInt32)
     rows = pl.select(pl.int_range(table.height).repeat_by(sizes).explode().drop_nulls())
     repeated = table[rows.to_series()]
-    return repeated.with_columns(_column(name, chain.from_iterable(arrays)))
+    return repeated.with_columns(_column(name, list(chain.from_iterable(arrays))))
 
 
-def _column(name: str, values: Iterable[msgspec.Raw]) -> pl.Series:
-    # No JSON text holds a NUL, so one string can carry a whole column across to Polars.
-    joined = b"\0".join(values).decode()
-    column = pl.Series(name, [joined]).str.split("\0").explode()
-    return column.set(column == "null", None) if joined else column.clear()
+def _column(name: str, values: list[msgspec.Raw]) -> pl.Series:
+    # One string carries a whole column across to Polars.
+    joined, separator = _ENCODER.encode_lines(values)[:-1], b"\n"
+    if joined == (b"null\n" * len(values))[:-1]:
+        return pl.Series(name, dtype=pl.String).clear(len(values))
+    if joined.count(separator) >= len(values):
+        joined, separator = b"\0".join(values), b"\0"  # slower, but no JSON text holds a NUL
+    column = pl.Series(name, [joined.decode()]).str.split(separator.decode()).explode()
+    return column.set(column == "null", None)
+
+
+def is_sound(objects: bytes) -> bool:
+    """Whether `parse` would take them."""
+    return is_utf8(objects) and not may_be_too_deep(objects) and _rows(objects, ()) is not None
+
+
+def _rows(objects: bytes, names: tuple[str, ...]) -> list[Any] | None:
+    try:
+        return _decoder(names).decode(b"[%b]" % objects)
+    except (msgspec.DecodeError, RecursionError):
+        return None
 
 
 def parse_checked(objects: bytes, keys: Keys) -> pl.DataFrame:

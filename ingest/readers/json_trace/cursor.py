@@ -36,6 +36,10 @@ class Cursor:
         self._is_last = False  # nothing follows `_data`
         self._cut: TruncatedError | None = None
 
+    @property
+    def _offset(self) -> int:
+        return self._dropped + self._at
+
     def peek(self) -> bytes:
         """The first byte of what comes next; empty at the end of the file."""
         while True:
@@ -124,7 +128,7 @@ class Cursor:
                 self._is_last = not parts[-1]
         except TruncatedError as error:
             self._is_last, self._cut = True, error
-        self._data, self._at, self._dropped = b"".join(parts), 0, self._dropped + self._at
+        self._data, self._at, self._dropped = b"".join(parts), 0, self._offset
 
     def _entries(
         self, opener: bytes, closer: bytes, *, may_stay_open: bool = False
@@ -154,8 +158,8 @@ class Cursor:
             commas_due = 1
             yield
 
-    def _chunk_end(self) -> int:
-        """Guess where this chunk's last whole object ends; 0 for no idea.
+    def _chunk(self) -> bytes:
+        """The coming objects, up to what looks like the end of one; empty if nothing does.
 
         A wrong guess does no harm: text that stops inside an object never parses.
         """
@@ -168,22 +172,33 @@ class Cursor:
         for span in (4096, CHUNK_BYTES):
             found = boundary.finditer(self._data, max(self._at, stop - span), stop)
             if end := max((brace.end() for brace in found), default=0):
-                return end
-        return 0
+                return self._data[self._at : end]
+        return b""
+
+    def _run(self) -> bytes:
+        """As `_chunk`, but a thousandth of the size."""
+        start = self._at + CHUNK_BYTES // 1024
+        found = repair.NEXT_EVENT.search(self._data, start, start + 4096)
+        return self._data[self._at : found.start() + 1] if found else b""
 
     def _pieces(self, keys: Keys, *, may_stay_open: bool = False) -> Iterator[pl.DataFrame | bytes]:
-        """An array's elements: whole chunks where they parse, and one by one where they do not."""
+        """An array's elements: by the chunk where that parses, else in short runs, else one by one."""
         # Most arrays are short, and trying a chunk costs more than reading them.
-        careful_until = self._dropped + self._at + CHUNK_BYTES // 512
+        chunks_from = runs_from = self._offset + CHUNK_BYTES // 512
         for _ in self._entries(b"[", b"]", may_stay_open=may_stay_open):
-            if self._dropped + self._at >= careful_until:
-                end = self._chunk_end()
-                table = columns.parse(self._data[self._at : end], keys) if end else None
-                if table is not None:
-                    self._at = end
+            if self._offset >= chunks_from:
+                chunk = self._chunk()
+                if chunk and (table := columns.parse(chunk, keys)) is not None:
+                    self._at += len(chunk)
                     yield table
                     continue
-                careful_until = self._dropped + (end or self._at + CHUNK_BYTES)
+                chunks_from = self._offset + (len(chunk) or CHUNK_BYTES)
+            if self._offset >= runs_from:
+                if (run := self._run()) and columns.is_sound(run):
+                    self._at += len(run)
+                    yield run
+                    continue
+                runs_from = self._offset + (len(run) or CHUNK_BYTES // 1024)
             try:
                 yield self.value()
             except DamageError:
@@ -259,7 +274,7 @@ class Cursor:
         self._fill(40)
         excerpt = self._data[self._at : self._at + 40].decode(errors="replace")
         return DamageError(
-            f"{cause}, at byte {self._dropped + self._at:,}: {excerpt!r}",
+            f"{cause}, at byte {self._offset:,}: {excerpt!r}",
             "Copy or record it again, or pass --salvage to keep the events that can be read.",
             self._path,
         )
@@ -269,7 +284,7 @@ class Cursor:
 
     def _past_limit(self, how: str) -> InputError:
         return InputError(
-            f"the value at byte {self._dropped + self._at:,} {how}",
+            f"the value at byte {self._offset:,} {how}",
             "No profiler writes that: check that the file is a trace, or remove the value.",
             self._path,
         )

@@ -1,5 +1,5 @@
 """The limits of JSON input, which `docs/damaged-files.md` documents."""
 
-MAX_EVENT_BYTES = 64 << 20
+MAX_EVENT_BYTES = 32 << 20
 MAX_DAMAGED_EVENT_BYTES = 1 << 20  # repair runs in Python, so it gets less
 MAX_DEPTH = 100  # of objects and arrays, within one event

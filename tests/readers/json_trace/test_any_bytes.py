@@ -21,7 +21,9 @@ def test_the_scanner_was_built():
 
 
 @every_fixture
-@pytest.mark.parametrize(("chunk_bytes", "compiled"), [(1, True), (450, False), (1100, True)])
+@pytest.mark.parametrize(
+    ("chunk_bytes", "compiled"), [(1, True), (450, False), (1100, True), (100_000, True)]
+)
 def test_neither_chunk_size_nor_the_scanner_changes_a_record(path, chunk_bytes, compiled):
     expected = Records(path).unordered()
     with reading(chunk_bytes=chunk_bytes, compiled=compiled):

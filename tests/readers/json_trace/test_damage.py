@@ -6,7 +6,6 @@ import pyarrow as pa
 import pytest
 
 from gputrace.errors import InputError
-from gputrace.ingest.readers import streams
 from gputrace.ingest.readers.json_trace import limits
 from support.json_traces import FIXTURES, Records
 
@@ -172,10 +171,10 @@ def test_damaged_compression_is_named(read, codec):
         read(packed[:12] + b"\xff" * 40 + packed[52:])
 
 
-def test_the_limit_on_compression_ratio(read, monkeypatch):
-    monkeypatch.setattr(streams, "RATIO_FREE_BYTES", 1 << 20)
+@pytest.mark.parametrize("codec", ["gzip", "zstd"])
+def test_the_limit_on_compression_ratio(read, codec):
     with pytest.raises(InputError, match="compression ratio"):
-        read(gzip.compress(b"[" + b" " * (4 << 20)))
+        read(pa.compress(b"[" + b"0," * (20 << 20), codec, asbytes=True))
 
 
 def test_the_limit_on_nesting_is_exact(read):

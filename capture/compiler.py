@@ -21,6 +21,7 @@ _FLAGS = (
     "-std=gnu11", "-D_GNU_SOURCE", "-O2", "-Wall", "-Wextra", "-Wno-unused-parameter",
     "-shared", "-fPIC", "-pthread", "-fvisibility=hidden",
     "-Wl,-z,nodelete",  # its thread and exit handlers outlive any dlclose
+    f"-idirafter{SOURCES}",  # for native/string
 )  # fmt: skip
 
 

@@ -44,6 +44,7 @@ _PLAIN: dict[int, _Words] = {
     layouts.COPY: {"kind": "copy", **_COPY_WORDS},
     layouts.PEER_COPY: {"kind": "copy", **_COPY_WORDS},
     layouts.MEMSET: {"kind": "memset", "memory": _MEMORY},
+    layouts.GRAPH: {"kind": "graph"},
     layouts.RUNTIME: {"kind": "api", "domain": "runtime"},
     layouts.DRIVER: {"kind": "api", "domain": "driver"},
     layouts.INTERNAL_LAUNCH: {"kind": "api", "domain": "internal", "name": "internalLaunch"},
@@ -54,6 +55,8 @@ _PLAIN: dict[int, _Words] = {
         "type": (None, "event", "stream_wait_event", "stream", "context"),
     },
     layouts.AGENT_RANGE_END: {"kind": "range_end"},
+    layouts.AGENT_COUNTER: {"kind": "counter"},
+    layouts.AGENT_SAMPLE: {"kind": "counter"},
 }
 
 _AGENT_PAYLOADS = (None, "uint64", "int64", "double", "uint32", "int32", "float", "json")

@@ -11,8 +11,8 @@ import numpy as np
 
 COPY, MEMSET, DRIVER, RUNTIME, DEVICE, CONTEXT, KERNEL, NAME = 1, 2, 4, 5, 8, 9, 10, 11
 MARKER, MARKER_DATA, OVERHEAD, PEER_COPY, SYNC = 12, 13, 17, 22, 38
-INTERNAL_LAUNCH, MEMORY, POOL = 48, 49, 50
-AGENT_MARKER, AGENT_RANGE_END = 102, 103
+INTERNAL_LAUNCH, MEMORY, POOL, GRAPH = 48, 49, 50, 51
+AGENT_MARKER, AGENT_RANGE_END, AGENT_COUNTER, AGENT_SAMPLE = 102, 103, 104, 105
 
 
 class Layout(NamedTuple):
@@ -50,6 +50,7 @@ def _operation(place: int, correlation: int, node: int, graph: int) -> dict[str,
 _COPIED = _run(4, "u1", "direction source_memory memory") | {"bytes": (8, "i8")}
 _CALL = _run(8, "i8", "start_ns end_ns") | _run(28, "u4", "thread correlation_id return_code")
 _NAMED_CALL = Layout(_CALL | {"name": (4, "u4")}, ("name",))
+_METRIC = {"value": (16, "f8")} | _run(28, "u4", "device name unit")
 
 LAYOUTS = {
     KERNEL: Layout(
@@ -66,6 +67,11 @@ LAYOUTS = {
         | {"source_device": (44, "u4"), "target_device": (52, "u4")}
     ),
     MEMSET: Layout(_operation(32, 44, 64, 72) | {"bytes": (8, "i8"), "memory": (50, "u2")}),
+    GRAPH: Layout(
+        {"correlation_id": (4, "u4")}
+        | _run(8, "i8", "start_ns end_ns")
+        | _run(24, "u4", "device graph_id context stream")
+    ),
     RUNTIME: _NAMED_CALL,
     DRIVER: _NAMED_CALL,
     INTERNAL_LAUNCH: Layout(_CALL),
@@ -116,4 +122,6 @@ LAYOUTS = {
         ("name", "domain", "json"),
     ),
     AGENT_RANGE_END: Layout(_run(0, "i8", "start_ns marker_id") | {"thread": (16, "u4")}),
+    AGENT_COUNTER: Layout(_METRIC | {"correlation_id": (24, "u4")}, ("name", "unit")),
+    AGENT_SAMPLE: Layout(_METRIC | _run(0, "i8", "start_ns end_ns"), ("name", "unit")),
 }

@@ -3,12 +3,14 @@
 #include <stdatomic.h>
 
 #include "calls.h"
+#include "counters.h"
 #include "hang.h"
 #include "session.h"
 #include "triggers.h"
 
 static CUpti_SubscriberHandle subscriber;
 static atomic_uint watched_traits;
+static atomic_bool saw_graph;
 static __thread bool wants_to_detach;
 
 static void CUPTIAPI on_call(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
@@ -21,9 +23,11 @@ static void CUPTIAPI on_call(void *unused, CUpti_CallbackDomain domain, CUpti_Ca
     if (!is_entering) wants_to_detach = cupti.Finalize() != CUPTI_SUCCESS;
     return;
   }
+  if (traits & CALL_USES_GRAPH) saw_graph = true;
   if (watched & CALL_CHOSEN) hang_track_call(domain, id, call);
+  if (watched & CALL_MAY_BE_MEASURED) counters_see_call(domain, id, call);
   if (watched & CALL_LAUNCHES) triggers_count_launch(is_entering);
-  if (watched & CALL_ENDS_CONTEXT && is_entering) session_drain();
+  if (watched & CALL_ENDS_CONTEXT && is_entering) session_drain(), counters_release();
   if (domain != CUPTI_CB_DOMAIN_DRIVER_API) return;
   if (id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart && !is_entering) triggers_profiler_call(true);
   if (id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStop && is_entering) triggers_profiler_call(false);
@@ -36,10 +40,13 @@ bool callbacks_subscribe(void) {
   calls_load();
   if (!cupti_succeeded(cupti.Subscribe(&handle, on_call, NULL), "subscribe")) return false;
   subscriber = handle;
+  callbacks_watch(CALL_USES_GRAPH, true);
   return true;
 }
 
 bool callbacks_are_subscribed(void) { return subscriber; }
+
+bool callbacks_saw_graph(void) { return saw_graph; }
 
 void callbacks_watch(unsigned traits, bool watched) {
   unsigned before = watched_traits, after = watched ? before | traits : before & ~traits;

@@ -6,7 +6,15 @@
 #include "string_table.h"
 
 // Sections below 100 hold CUPTI's records of that activity kind.
-enum { SECTION_STRINGS = 100, SECTION_NOTES, SECTION_MARKERS, SECTION_RANGE_ENDS, SECTION_LIMIT };
+enum {
+  SECTION_STRINGS = 100,
+  SECTION_NOTES,
+  SECTION_MARKERS,
+  SECTION_RANGE_ENDS,
+  SECTION_COUNTERS,
+  SECTION_SAMPLES,
+  SECTION_LIMIT
+};
 
 typedef struct {
   struct {

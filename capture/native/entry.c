@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "buffers.h"
+#include "counters.h"
 #include "gputrace.h"
 #include "hang.h"
 #include "markers.h"
@@ -35,6 +36,7 @@ static void in_forked_child(void) {
   markers_after_fork();
   nvtx_after_fork();
   buffers_after_fork();
+  counters_after_fork();
   hang_after_fork();
   triggers_after_fork();
   session_after_fork();

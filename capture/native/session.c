@@ -9,6 +9,7 @@
 #include "callbacks.h"
 #include "calls.h"
 #include "chunk.h"
+#include "counters.h"
 #include "hang.h"
 #include "markers.h"
 #include "notes.h"
@@ -42,6 +43,7 @@ static bool lock_within(int64_t timeout_ns) {
 static void write_all(void) {
   buffers_write();
   markers_write();
+  counters_write();
   diagnose("dropped_records", chunk_take_losses(), "The agent ran out of memory.");
   diagnose("unread_payloads", payloads_take_unread(), "%s", "");
   notes_write();
@@ -78,6 +80,7 @@ static void give_up_cupti(void) {
 static void record_gpu(bool is_late) {
   if (!callbacks_subscribe() || !activity_enable(is_late)) return give_up_cupti();
   session.has_buffers = true;
+  counters_start(is_late);
   hang_begin_watching();
   callbacks_watch(calls_to_watch(), true);
   spool_set_flag(SPOOL_RECORDED_GPU);
@@ -104,6 +107,7 @@ static void stop(void) {
   if (state != RECORDING) return;
   markers_enable(false);
   if (recording_since_ns) {
+    counters_stop();
     activity_disable();
     callbacks_watch(calls_to_watch(), false);
   }
@@ -125,12 +129,14 @@ static const char *reason_to_stay(bool has_unfinished_work) {
   if (option("stay_attached")) return "That was asked for.";
   if (triggers_need_cupti()) return "It waits for the next cudaProfilerStart; --once lets it go.";
   if (has_unfinished_work) return "Detaching would wait for GPU work that has not finished.";
-  if (buffers_progress().saw_graph && !option("detach_always"))
+  // A graph that CUPTI has traced faults on the GPU once CUPTI has gone and come back.
+  if (callbacks_saw_graph() && !option("detach_always"))
     return "The program uses CUDA graphs.";
   return NULL;
 }
 
 static void finish(bool detach) {
+  counters_release();
   if (session.has_buffers) {
     uint64_t untimed = buffers_progress().untimed_ops;
     buffers_flush(true);

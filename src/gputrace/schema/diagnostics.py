@@ -53,6 +53,35 @@ CAPTURE: dict[str, Code] = {
     "unread_payloads": Code("warning", "Entries of NVTX payloads could not be read, and are null."),
 }
 
+COUNTERS: dict[str, Code] = {
+    "kernel_replay": Code(
+        "warning", "Kernels were replayed to read their counters, so this run's times are distorted."
+    ),
+    "unmeasured_launches": Code("warning", "Launches were traced, but have no counters."),
+    "samples_lost": Code(
+        "warning", "Samples came faster than they were read, so sampling ended. Sample less often."
+    ),
+    "counters_denied": Code(
+        "warning",
+        "This user may not read the GPU's counters. Run as root (in a container, with --cap-add "
+        "SYS_ADMIN), or load the driver with NVreg_RestrictProfilingToAdminUsers=0.",
+    ),
+    "counters_busy": Code(
+        "warning",
+        "Another tool holds the GPU's counters. End ncu or the other recording, or pause DCGM "
+        "with `dcgmi profile --pause`.",
+    ),
+    "counters_unsupported": Code(
+        "warning", "Counters cannot be read with this device and libcupti. Use another of either."
+    ),
+    "counters_failed": Code(
+        "warning", "CUPTI failed to read counters. If `ncu` fails here too, the machine bars them."
+    ),
+    "unknown_metric": Code("warning", "A metric is unknown; `gputrace counters` lists them."),
+    "too_many_metrics": Code("warning", "Sampled metrics have to fit in one pass. Name fewer."),
+    "bad_kernel_filter": Code("warning", "The kernel filter must be a POSIX regular expression."),
+}
+
 JSON_READERS: dict[str, Code] = {
     "truncated": Code("error", "The file was cut short; its whole events were kept."),
     "unreadable_events": Code("error", "Stretches of the file were beyond repair, and left out."),
@@ -111,4 +140,4 @@ ANALYSIS: dict[str, Code] = {
     "unlinked_counters": Code("info", "Counter values name a kernel that is not in the trace."),
 }
 
-CODES = CAPTURE | JSON_READERS | TABLE_READERS | ANALYSIS
+CODES = CAPTURE | COUNTERS | JSON_READERS | TABLE_READERS | ANALYSIS

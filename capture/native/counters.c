@@ -1,0 +1,185 @@
+#include "counters.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <time.h>
+
+#include "callbacks.h"
+#include "calls.h"
+#include "kernel_filter.h"
+#include "notes.h"
+#include "options.h"
+#include "replay.h"
+#include "sampling.h"
+#include "system.h"
+
+enum { MOST_DEVICES = 64 };
+#define LONGEST_WAIT (10 * SECOND)
+
+typedef struct {
+  enum { UNTRIED, OPEN, FAILED } state;
+  CUcontext context;
+  Replay replay;
+  Sampler sampler;
+} Device;
+
+// The range profiler counts whatever its context launches, so under replay every launch holds this
+// lock from its start to its end. It guards all that follows.
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static Device devices[MOST_DEVICES];
+static atomic_uint_fast64_t tried_devices;  // a bit each, to be read without the lock
+static atomic_bool is_active, samples, is_used;
+static struct Tally {
+  uint64_t replayed, passes, in_graphs, passed_over;
+} tally;
+static int64_t launches_left, captures;
+
+static __thread struct Launch {
+  int depth;  // the runtime's call has the driver's inside it
+  uint32_t correlation_id;
+  Device *measured;
+  int measured_depth;
+} launch;
+
+static bool lock_within(int64_t timeout_ns) {
+  int64_t deadline = unix_ns() + timeout_ns;
+  return !pthread_mutex_timedlock(&lock, &(struct timespec){deadline / SECOND, deadline % SECOND});
+}
+
+static void close_device(Device *device, int state) {
+  replay_close(&device->replay);
+  sampler_close(&device->sampler);
+  device->state = state;
+}
+
+static bool number_of(CUcontext context, uint32_t *number) {
+  return context && !cupti.GetDeviceId(context, number) && *number < MOST_DEVICES;
+}
+
+// NULL if the context cannot be measured. A device's counters serve one context at a time.
+static Device *opened(CUcontext context) {
+  uint32_t number;
+  if (!number_of(context, &number)) return NULL;
+  Device *device = &devices[number];
+  if (device->state == OPEN && !samples && device->context != context) close_device(device, UNTRIED);
+  if (device->state == UNTRIED) {
+    device->context = context;
+    if (samples ? sampler_open(&device->sampler, number) : replay_open(&device->replay, context, number))
+      device->state = OPEN;
+    else close_device(device, FAILED);
+    tried_devices |= 1ULL << number;
+  }
+  return device->state == OPEN ? device : NULL;
+}
+
+void counters_start(bool is_late) {
+  if (!option("metrics") || !lock_within(LONGEST_WAIT)) return;
+  CUresult (*get_context)(CUcontext *) = driver_function("cuCtxGetCurrent");
+  CUcontext context = NULL;
+  samples = option("sample_ns");
+  launches_left = option_number("launch_limit", INT64_MAX);
+  captures = 0;
+  is_used = true;
+  is_active = kernel_filter_load();
+  if (is_active && is_late && get_context && !get_context(&context)) opened(context);
+  pthread_mutex_unlock(&lock);
+  if (is_active) callbacks_watch(CALL_MAY_BE_MEASURED, true);
+}
+
+static void sample_device_of(CUcontext context) {
+  uint32_t number;
+  if (!number_of(context, &number) || tried_devices >> number & 1) return;
+  pthread_mutex_lock(&lock);
+  if (is_active) opened(context);
+  pthread_mutex_unlock(&lock);
+}
+
+#include <stdio.h>
+static void enter(const char *name, const CUpti_CallbackData *call) {
+  // Reading counters waits for the GPU, which would break a stream capture.
+  if (strstr(name, "BeginCapture")) captures++;
+  else if (strstr(name, "GraphLaunch")) tally.in_graphs += launches_left > 0;
+  else if (strstr(name, "Launch") && !captures && launches_left > 0 && !launch.measured &&
+           kernel_filter_passes(call->symbolName)) {
+    Device *device = opened(call->context);
+    if (device && !replay_begin(&device->replay)) close_device(device, FAILED);
+    else launch.measured = device, launch.measured_depth = launch.depth;
+  }
+}
+
+static void leave(const char *name, const CUpti_CallbackData *call) {
+  bool failed = *(const CUresult *)call->functionReturnValue, was_measured = false;
+  if (strstr(name, "EndCapture") || (failed && strstr(name, "BeginCapture"))) captures -= captures > 0;
+  Device *device = launch.measured_depth == launch.depth ? launch.measured : NULL;
+  if (!device) return;
+  launch.measured = NULL;
+  tally.passes = device->replay.metrics.passes;
+  if (!replay_end(&device->replay, launch.correlation_id, &was_measured)) close_device(device, FAILED);
+  launches_left -= was_measured;
+  tally.replayed += was_measured;
+  tally.passed_over += !was_measured && !failed;
+}
+
+void counters_see_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                       const CUpti_CallbackData *call) {
+  bool is_entering = call->callbackSite == CUPTI_API_ENTER;
+  if (option("x_log")) fprintf(stderr, "%s %d corr %u ctx %p sym %s depth %d\n", call_name(domain, id), is_entering, call->correlationId, call->context, strstr(call_name(domain, id), "LaunchK") ? call->symbolName : "", launch.depth);
+  if (samples) return sample_device_of(call->context);
+  if (is_entering && !launch.depth++) {
+    pthread_mutex_lock(&lock);
+    launch.correlation_id = call->correlationId;
+    if (!is_active) {  // its end may never be told
+      launch.depth = 0;
+      pthread_mutex_unlock(&lock);
+    }
+  }
+  if (!launch.depth) return;  // it began before, or after, launches were watched
+  // Only the driver's call is sure to know its context and its kernel.
+  if ((domain == CUPTI_CB_DOMAIN_DRIVER_API) != !!option("x_runtime")) (is_entering ? enter : leave)(call_name(domain, id), call);
+  if (!is_entering && !--launch.depth) pthread_mutex_unlock(&lock);
+}
+
+void counters_stop(void) {
+  // A launch in progress has to be told of its end, so it is waited for.
+  if (!atomic_exchange(&is_active, false) || !lock_within(LONGEST_WAIT)) return;
+  pthread_mutex_unlock(&lock);
+  callbacks_watch(CALL_MAY_BE_MEASURED, false);
+}
+
+static void write_all(void) {
+  metrics_write();
+  diagnose("kernel_replay", tally.replayed, "Each ran in %d pass%s.", (int)tally.passes,
+           tally.passes == 1 ? "" : "es");
+  diagnose("unmeasured_launches", tally.in_graphs, "CUDA graphs cannot be replayed by kernel.");
+  diagnose("unmeasured_launches", tally.passed_over, "CUPTI gave no values for them.");
+  tally = (struct Tally){0};
+}
+
+void counters_write(void) {
+  if (!is_used || !lock_within(100 * MILLISECOND)) return;
+  for (Device *device = devices; samples && device < devices + MOST_DEVICES; device++)
+    if (device->state == OPEN && !sampler_collect(&device->sampler)) close_device(device, FAILED);
+  write_all();
+  pthread_mutex_unlock(&lock);
+}
+
+void counters_release(void) {
+  if (!is_used || !lock_within(LONGEST_WAIT)) return;
+  for (Device *device = devices; device < devices + MOST_DEVICES; device++)
+    close_device(device, is_active && device->state == FAILED ? FAILED : UNTRIED);
+  tried_devices = 0;
+  if (!is_active && !option("x_keep")) metrics_leave();
+  is_used = is_active;
+  write_all();
+  pthread_mutex_unlock(&lock);
+}
+
+void counters_after_fork(void) {
+  pthread_mutex_init(&lock, NULL);
+  if (is_used) memset(devices, 0, sizeof devices);
+  is_active = is_used = false;
+  tried_devices = 0;
+  tally = (struct Tally){0};
+  metrics_after_fork();
+}

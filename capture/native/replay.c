@@ -1,0 +1,64 @@
+#include "replay.h"
+
+#define OF(Type, ...) \
+  PARAMETERS(RangeProfiler_##Type, .pRangeProfilerObject = replay->object, __VA_ARGS__)
+
+// Each launch is read out by itself, so that no value can be given to the wrong kernel.
+enum { RANGES = 1 };
+
+static bool clear(Replay *replay) {
+  Image data = replay->metrics.data;
+  return PROFILER_CALL(
+      RangeProfilerCounterDataImageInitialize,
+      &OF(CounterDataImage_Initialize, .counterDataSize = data.size, .pCounterData = data.bytes));
+}
+
+static bool configure(Replay *replay) {
+  Metrics *metrics = &replay->metrics;
+  return PROFILER_CALL(
+      RangeProfilerSetConfig,
+      &OF(SetConfig, .configSize = metrics->config.size, .pConfig = metrics->config.bytes,
+          .counterDataImageSize = metrics->data.size, .pCounterDataImage = metrics->data.bytes,
+          .range = CUPTI_AutoRange, .replayMode = CUPTI_KernelReplay, .maxRangesPerPass = RANGES,
+          .numNestingLevels = 1, .minNestingLevel = 1, .targetNestingLevel = 1));
+}
+
+bool replay_open(Replay *replay, CUcontext context, uint32_t device) {
+  Metrics *metrics = &replay->metrics;
+  __auto_type enabled = PARAMETERS(RangeProfiler_Enable, .ctx = context);
+  if (!metrics_open(metrics, CUPTI_PROFILER_TYPE_RANGE_PROFILER, context, device) ||
+      !PROFILER_CALL(RangeProfilerEnable, &enabled))
+    return false;
+  replay->object = enabled.pRangeProfilerObject;
+  __auto_type size = OF(GetCounterDataSize, .pMetricNames = metrics->names,
+                        .numMetrics = metrics->count, .maxNumOfRanges = RANGES,
+                        .maxNumRangeTreeNodes = RANGES);
+  return PROFILER_CALL(RangeProfilerGetCounterDataSize, &size) &&
+         image_allocate(&metrics->data, size.counterDataSize) && clear(replay) && configure(replay);
+}
+
+bool replay_begin(Replay *replay) { return PROFILER_CALL(RangeProfilerStart, &OF(Start)); }
+
+#include "options.h"
+#include <stdio.h>
+bool replay_end(Replay *replay, uint32_t correlation_id, bool *was_measured) {
+  Metrics *metrics = &replay->metrics;
+  __auto_type decoded = OF(DecodeData);
+  __auto_type found = PARAMETERS(RangeProfiler_GetCounterDataInfo,
+                                 .pCounterDataImage = metrics->data.bytes,
+                                 .counterDataImageSize = metrics->data.size);
+  if (!PROFILER_CALL(RangeProfilerStop, &OF(Stop)) ||
+      !PROFILER_CALL(RangeProfilerDecodeData, &decoded) ||
+      !PROFILER_CALL(RangeProfilerGetCounterDataInfo, &found))
+    return false;
+  if (option("x_log")) fprintf(stderr, "ranges %zu dropped %zu\n", found.numTotalRanges, decoded.numOfRangeDropped);
+  *was_measured = found.numTotalRanges == 1 && !decoded.numOfRangeDropped;
+  return (!*was_measured || metrics_emit(metrics, 0, (Subject){.correlation_id = correlation_id})) &&
+         clear(replay) && (!option("x_config") || configure(replay));
+}
+
+void replay_close(Replay *replay) {
+  if (replay->object) profiler.RangeProfilerDisable(&OF(Disable));
+  replay->object = NULL;
+  metrics_close(&replay->metrics);
+}

@@ -1,0 +1,90 @@
+#include "sampling.h"
+
+#include "notes.h"
+#include "options.h"
+#include "system.h"
+
+#define OF(Type, ...) PARAMETERS(PmSampling_##Type, .pPmSamplingObject = sampler->object, __VA_ARGS__)
+
+enum { SAMPLES_AT_ONCE = 1024, HARDWARE_BUFFER_BYTES = 64 << 20 };
+
+static bool clear(Sampler *sampler) {
+  Image data = sampler->metrics.data;
+  return PROFILER_CALL(
+      PmSamplingCounterDataImageInitialize,
+      &OF(CounterDataImage_Initialize, .counterDataSize = data.size, .pCounterData = data.bytes));
+}
+
+static bool configure(Sampler *sampler) {
+  Image config = sampler->metrics.config;
+  __auto_type asked = OF(SetConfig, .configSize = config.size, .pConfig = config.bytes,
+                         .hardwareBufferSize = HARDWARE_BUFFER_BYTES,
+                         .samplingInterval = option_number("sample_ns", 0),
+                         .triggerMode = CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_TIME_INTERVAL);
+  if (!profiler.PmSamplingSetConfig(&asked)) return true;
+  // Turing and the A100 count only cycles, of about a nanosecond. Samples state their own times.
+  asked.triggerMode = CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_SYSCLK_INTERVAL;
+  return PROFILER_CALL(PmSamplingSetConfig, &asked);
+}
+
+bool sampler_open(Sampler *sampler, uint32_t device) {
+  Metrics *metrics = &sampler->metrics;
+  if (!metrics_open(metrics, CUPTI_PROFILER_TYPE_PM_SAMPLING, NULL, device)) return false;
+  if (metrics->passes != 1) {
+    diagnose("too_many_metrics", 1, "These need %zu passes.", metrics->passes);
+    return false;
+  }
+  __auto_type enabled = PARAMETERS(PmSampling_Enable, .deviceIndex = device);
+  if (!PROFILER_CALL(PmSamplingEnable, &enabled)) return false;
+  sampler->object = enabled.pPmSamplingObject;
+  __auto_type size = OF(GetCounterDataSize, .pMetricNames = metrics->names,
+                        .numMetrics = metrics->count, .maxSamples = SAMPLES_AT_ONCE);
+  if (!configure(sampler) || !PROFILER_CALL(PmSamplingGetCounterDataSize, &size) ||
+      !image_allocate(&metrics->data, size.counterDataSize) || !clear(sampler))
+    return false;
+  sampler->started_ns = unix_ns();
+  return sampler->is_running = PROFILER_CALL(PmSamplingStart, &OF(Start));
+}
+
+#include <stdio.h>
+static bool emit_decoded(Sampler *sampler) {
+  Image data = sampler->metrics.data;
+  __auto_type found = PARAMETERS(PmSampling_GetCounterDataInfo, .pCounterDataImage = data.bytes,
+                                 .counterDataImageSize = data.size);
+  if (!PROFILER_CALL(PmSamplingGetCounterDataInfo, &found)) return false;
+  if (option("x_log")) fprintf(stderr, "total %zu populated %zu completed %zu\n", found.numTotalSamples, found.numPopulatedSamples, found.numCompletedSamples);
+  for (size_t i = 0; i < found.numCompletedSamples; i++) {
+    __auto_type times = OF(CounterData_GetSampleInfo, .pCounterDataImage = data.bytes,
+                           .counterDataImageSize = data.size, .sampleIndex = i);
+    if (!PROFILER_CALL(PmSamplingCounterDataGetSampleInfo, &times)) return false;
+    Subject subject = {0, times.startTimestamp, times.endTimestamp};
+    if (!metrics_emit(&sampler->metrics, i, subject)) return false;
+  }
+  return clear(sampler);
+}
+
+bool sampler_collect(Sampler *sampler) {
+  Image data = sampler->metrics.data;
+  // Bounded, as samples may come faster than they are evaluated.
+  for (int round = 0; round < 256; round++) {
+    __auto_type decoded =
+        OF(DecodeData, .pCounterDataImage = data.bytes, .counterDataImageSize = data.size);
+    CUptiResult result = profiler.PmSamplingDecodeData(&decoded);
+    if (option("x_log")) fprintf(stderr, "decode %d reason %d overflow %d at %ld\n", result, decoded.decodeStopReason, decoded.overflow, unix_ns());
+    if (decoded.overflow || result == CUPTI_ERROR_OUT_OF_MEMORY) {
+      diagnose("samples_lost", 1, "%s", "");
+      return false;
+    }
+    if (!profiler_succeeded(result, "cuptiPmSamplingDecodeData") || !emit_decoded(sampler))
+      return false;
+    if (decoded.decodeStopReason != CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL) break;
+  }
+  return true;
+}
+
+void sampler_close(Sampler *sampler) {
+  if (sampler->is_running && PROFILER_CALL(PmSamplingStop, &OF(Stop))) sampler_collect(sampler);
+  if (sampler->object) profiler.PmSamplingDisable(&OF(Disable));
+  metrics_close(&sampler->metrics);
+  *sampler = (Sampler){0};
+}

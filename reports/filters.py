@@ -26,6 +26,7 @@ class Filters:
     devices: tuple[int, ...] = ()
     ranks: tuple[int, ...] = ()
     top: int | None = None
+    step: str | None = None  # narrows nothing: it says which ranges are steps
 
     @staticmethod
     def of(
@@ -36,6 +37,7 @@ class Filters:
         device: int | Sequence[int] | None = None,
         rank: int | Sequence[int] | None = None,
         top: int | None = None,
+        step: str | None = None,
     ) -> Filters:
         """Times are text with a unit, or integer nanoseconds, from the first event."""
         from_ns, to_ns = (
@@ -43,11 +45,11 @@ class Filters:
         )
         if from_ns is not None and to_ns is not None and to_ns <= from_ns:
             raise UsageError("--to is not later than --from", "Give a window with some length.")
-        return Filters(range, from_ns, to_ns, _numbers(device), _numbers(rank), top)
+        return Filters(range, from_ns, to_ns, _numbers(device), _numbers(rank), top, step)
 
     @property
     def narrows(self) -> bool:
-        return self != Filters(top=self.top)
+        return self != Filters(top=self.top, step=self.step)
 
     def prepare(self, run: Callable[[str], list[tuple[Any, ...]]]) -> None:
         """Refuse what names nothing in the run, and set up what `query` needs."""
@@ -65,11 +67,14 @@ class Filters:
         if self.from_ns is not None or self.to_ns is not None:
             run("set variable origin_ns = (select start_ns from unfiltered.runs)")
         if self.range is not None:
-            pattern = ".*".join(map(re.escape, self.range.split("*")))
-            run(f"set variable range_pattern = {literal(pattern)}")
+            run(f"set variable range_pattern = {literal(name_pattern(self.range))}")
             run(catalog.get("filters", "range").text)
             if not run("from filter_windows limit 1"):
                 raise _no_such_range(self.range, run)
+        if self.step is not None:
+            run(f"set variable step_pattern = {literal(name_pattern(self.step))}")
+            if not run("from step_names limit 1"):
+                raise _no_such_range(self.step, run)
 
     def query(self, table: str) -> str:
         conditions = self._conditions(table)
@@ -103,6 +108,11 @@ class Filters:
             sampled = " and ".join(["gpu_op_id is null", *times]) if self.range is None else "false"
             conditions.append(f"(gpu_op_id in (select id from stored.gpu_ops) or {sampled})")
         return conditions
+
+
+def name_pattern(name: str) -> str:
+    """A range's name, in which `*` is any text, as a regular expression."""
+    return ".*".join(map(re.escape, name.split("*")))
 
 
 def _in_range(table: str) -> str:

@@ -17,7 +17,8 @@ import duckdb
 
 from gputrace import machine
 from gputrace.errors import UsageError
-from gputrace.reports.filters import Filters
+from gputrace.reports import config
+from gputrace.reports.filters import Filters, name_pattern
 from gputrace.reports.query import Query, explained
 from gputrace.schema import dataset
 from gputrace.sql import catalog
@@ -70,7 +71,21 @@ class Session:
                 "filters apply to one run, and this query spans a store",
                 "Choose a run with --run, or use a WHERE clause.",
             )
+        self._configure(config.load())
         self.filters.prepare(self.rows)
+
+    def _configure(self, settings: config.Config) -> None:
+        if settings.step is not None:
+            self.set_variable("step_pattern", name_pattern(settings.step))
+        for name, patterns in settings.classes.items():
+            for pattern in patterns:
+                try:
+                    self.connection.execute(f"select regexp_matches('', {literal(pattern)})")
+                except duckdb.Error as error:
+                    cause = f"`classes.{name}` has a bad regular expression, {pattern!r}"
+                    remedy = "Use RE2's syntax, in which `.*` is any text."
+                    raise UsageError(cause, remedy, settings.path) from error
+            self.set_variable(f"class_{name}", "|".join(f"(?:{p})" for p in patterns) or None)
 
     def query(self, sql: str) -> Query:
         """One SELECT, with the views and macros that it needs."""
@@ -82,6 +97,21 @@ class Session:
 
     def records(self, sql: str) -> list[dict[str, Any]]:
         return self.query(sql).records()
+
+    def select(self, sql: str) -> Query:
+        """A user's text, which must be one SELECT."""
+        with explained():
+            kinds = [each.type.name for each in self.connection.extract_statements(sql)]
+        if kinds != ["SELECT"]:
+            raise UsageError("the SQL is not one SELECT", "Put the other statements in a WITH.")
+        return self.query(_without_semicolon(sql))
+
+    def keep(self, part: str) -> None:
+        """Compute a part once, for all the queries that follow."""
+        if ("kept", part) not in self._created:
+            self._created.add(("kept", part))
+            rows = self.query(f"from {part}").kept()
+            self.connection.execute(f"create or replace view {part} as {rows.sql}")
 
     def script(self, sql: str) -> Query | None:
         """Run a user's statements, and return the last one's result if it has one."""

@@ -4,6 +4,7 @@
     parts/    views that reports share, each about one run
     macros/   `create macro` statements
     reports/  one query each
+    findings/ what `analyze` looks for, and analysis/ how it ranks them
     filters/  what the filters need
     exports/  what the exports need
 

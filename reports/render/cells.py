@@ -20,6 +20,7 @@ _UNITS: dict[str, Callable[[float], str]] = {
     "bytes": units.size,
 }
 _COUNTS = ("calls", "count", "instances", "ops")
+_DEEPEST_INDENT = 16
 
 
 def is_number(sql_type: str) -> bool:
@@ -75,6 +76,12 @@ def report_cells(query: Query) -> tuple[list[Column], Iterator[list[Row]]]:
             meanings = Counter(name for name, _ in {(row[short], row[full]) for row in cells})
             for row in cells:
                 row[full] = row[full] if meanings[row[short]] > 1 else ""
+        if "tree_level" in names and "name" in names:
+            level, name = names.index("tree_level"), names.index("name")
+            for row, values in zip(cells, batch, strict=True):
+                depth = values[level] if isinstance(values[level], int) else 0
+                row[name] = "· " * min(depth, _DEEPEST_INDENT) + row[name]
+                row[level] = row[level] if depth > _DEEPEST_INDENT else ""
         return list(map(Row, cells))
 
     columns = [Column(title_of(name), not is_number(kind)) for name, kind in query.schema.items()]

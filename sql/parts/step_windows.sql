@@ -18,7 +18,7 @@ outermost as (
     select id, process, thread, name, start_ns, end_ns, duration_ns
     from unfiltered.ranges
     where end_ns is not null
-        and name in (from step_names)
+        and name in (select name from step_names)
         and process in (select process from processes)
     qualify start_ns >= coalesce(max(end_ns) over (
         partition by process, thread order by id rows between unbounded preceding and 1 preceding

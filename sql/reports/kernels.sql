@@ -13,6 +13,8 @@
 --   median_ns      DOUBLE   Median duration.
 --   min_ns         BIGINT   Shortest.
 --   max_ns         BIGINT   Longest.
+--   p95_ns         DOUBLE   The duration that 95 % of them do not exceed, interpolated.
+--   class          VARCHAR  `compute`, `communication` or `copy`.
 --   name           VARCHAR  Its full name, which the rows are grouped by.
 select
     any_value(short_name) as short_name,
@@ -24,6 +26,8 @@ select
     median(duration_ns) as median_ns,
     min(duration_ns) as min_ns,
     max(duration_ns) as max_ns,
+    quantile_cont(duration_ns, 0.95) as p95_ns,
+    op_class('kernel', name) as class,
     name
 from kernels
 group by name

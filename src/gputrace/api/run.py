@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypedDict, Unpack
 from gputrace.api import ingestion
 from gputrace.api.ingestion import PathName, Sources
 from gputrace.ingest.settings import Settings
-from gputrace.reports import library, standard, summary, trace
+from gputrace.reports import analyze, library, standard, summary, trace
 from gputrace.reports.filters import Filters
 from gputrace.reports.render import summary as summary_text
 from gputrace.reports.render.table import Screen
@@ -29,10 +29,11 @@ class FilterOptions(TypedDict, total=False):
     device: int | Sequence[int] | None
     rank: int | Sequence[int] | None
     top: int | None
+    step: str | None
 
 
 class Run:
-    """A dataset. Every verb takes the filters `range, from_, to, device, rank, top`."""
+    """A dataset. Every verb takes the filters `range, from_, to, device, rank, top`, and `step`."""
 
     def __init__(
         self, path: Path, settings: Settings | None = None, sources: Sequence[Source] = ()
@@ -48,6 +49,10 @@ class Run:
     def report(self, name: str, **filters: Unpack[FilterOptions]) -> pl.DataFrame:
         """A report by its name, or by the path of a `.sql` file."""
         return standard.report_rows(self._session(filters), library.find(name)).frame()
+
+    def analyze(self, **filters: Unpack[FilterOptions]) -> pl.DataFrame:
+        """What to fix first: findings with `code, cost_ns, evidence, remedy, query`."""
+        return analyze.findings(self._session(filters)).frame()
 
     def summary(self, *, raw: bool = False, **filters: Unpack[FilterOptions]) -> pl.DataFrame:
         return summary.table(self._session(filters, raw=raw)).frame()

@@ -67,12 +67,16 @@ class Scope:
     rank: Annotated[
         list[int] | None, typer.Option(metavar="N", help="Only this rank; can be repeated.")
     ] = None
+    step: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The range that is one iteration; * is any text."),
+    ] = None
 
     @property
     def filters(self) -> FilterOptions:
         return {
             "range": self.range, "from_": self.from_, "to": self.until, "device": self.device,
-            "rank": self.rank,
+            "rank": self.rank, "step": self.step,
         }  # fmt: skip
 
 

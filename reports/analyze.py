@@ -1,0 +1,81 @@
+"""Run every finding, and rank them by the time that they cost.
+
+A finding is a SQL file, named for its code. Its rows have `cost_ns`, `evidence` and `remedy`, and
+may have the other columns of `_OFFERED`; the costliest row is the one that is reported.
+"""
+
+from __future__ import annotations
+
+import logging
+from functools import partial
+from pathlib import Path
+
+from gputrace.errors import UsageError
+from gputrace.reports import library
+from gputrace.reports.output import Output
+from gputrace.reports.query import Query
+from gputrace.reports.render import findings as render
+from gputrace.reports.session import Session
+from gputrace.sql import catalog
+from gputrace.sql.quoting import literal
+
+log = logging.getLogger(__name__)
+
+_NEEDED = ("cost_ns", "evidence", "remedy")
+_OFFERED = (
+    "code VARCHAR, cost_ns BIGINT, evidence VARCHAR, remedy VARCHAR, query VARCHAR, "
+    "is_estimate BOOLEAN, process INTEGER, device INTEGER"
+)
+# Parts that several findings read, each after those that it uses.
+_SHARED_PARTS = (
+    "step_names", "host_threads", "idle_gaps", "starved_gaps", "host_waits", "draining_waits",
+    "loop_allocations", "host_delays", "alone_times", "kernel_faults", "stragglers", "run_extent",
+)  # fmt: skip
+
+
+def findings(session: Session) -> Query:
+    """The findings, the costliest first; `sql/analysis/ranking.sql` has the columns."""
+    return _ranked(session).limit(session.filters.top)
+
+
+def headline(session: Session) -> str:
+    """How long the run is and how busy its GPU was, in a sentence."""
+    return render.headline(**session.records("from run_extent")[0])
+
+
+def write(session: Session, output: Output) -> None:
+    ranked = _ranked(session)
+    shown = ranked.limit(session.filters.top)
+    (count,) = ranked.select("count(*)").rows()[0]
+    (can_judge,) = session.rows("select gpu_span_ns is not null from run_extent")[0]
+    lead = f"{headline(session)} {render.verdict(count) if can_judge else ''}".strip()
+    if not output.is_for_people:
+        if not count:
+            log.info("%s", lead)
+        output.write_result(shown)
+        return
+    (several,) = session.rows("select count(distinct (process, device)) > 1 from gpu_ops")[0]
+    show = render.markdown if output.format == "markdown" else render.text
+    output.write_text(partial(show, lead, shown.records(), name_devices=several))
+
+
+def _ranked(session: Session) -> Query:
+    for part in _SHARED_PARTS:
+        session.keep(part)
+    session.rows(f"create or replace temp table candidate_findings ({_OFFERED})")
+    for code, path in library.finding_paths().items():
+        try:
+            _offer(session, code, path)
+        except UsageError as error:
+            raise UsageError(error.cause, error.remedy, error.path or path) from error
+    return session.query(catalog.get("analysis", "ranking").text).kept()
+
+
+def _offer(session: Session, code: str, path: Path) -> None:
+    rows = session.select(library.read(path).text)
+    known = [column.split()[0] for column in _OFFERED.split(", ")][1:]
+    if missing := [column for column in _NEEDED if column not in rows.schema]:
+        raise UsageError(f"the finding has no {missing[0]}", f"Select {', '.join(_NEEDED)}.")
+    columns = ", ".join(column for column in known if column in rows.schema)
+    offered = rows.select(f"{literal(code)} as code, {columns}")
+    Query(session.connection, f"insert into candidate_findings by name {offered.sql}").rows()

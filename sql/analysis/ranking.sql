@@ -1,0 +1,32 @@
+-- What `analyze` shows: each finding where it costs most, if that is 1 % of the run or more.
+--
+-- `candidate_findings` holds the rows of all the files in `findings/`.
+--
+-- Columns:
+--   code           VARCHAR  The finding.
+--   cost_ns        BIGINT   The most wall time that its remedy could win back; NULL if unknown.
+--   share_percent  DOUBLE   That as a part of the run.
+--   evidence       VARCHAR  What was seen.
+--   remedy         VARCHAR  What to do about it.
+--   query          VARCHAR  SQL that shows it.
+--   is_estimate    BOOLEAN  The cost comes from a model, and not from the timeline alone.
+--   process        INTEGER  The process in which it costs most.
+--   rank           INTEGER  Its rank.
+--   device         INTEGER  The device on which it costs most.
+select
+    code,
+    cost_ns,
+    percent(cost_ns, run_ns) as share_percent,
+    evidence,
+    remedy,
+    query,
+    coalesce(is_estimate, false) as is_estimate,
+    process,
+    processes.rank,
+    device
+from candidate_findings
+left join processes using (process)
+cross join run_extent
+where if(cost_ns is null, evidence is not null, cost_ns > 0 and 100 * cost_ns::HUGEINT >= run_ns)
+qualify row_number() over (partition by code order by cost_ns desc, process, device, evidence) = 1
+order by cost_ns desc nulls first, code

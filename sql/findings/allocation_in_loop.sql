@@ -1,0 +1,29 @@
+-- The GPU stood idle while the host allocated and freed memory inside the loop.
+with
+by_name as (
+    select process, name, count(*) as calls, sum(end_ns - start_ns) as spent_ns
+    from loop_allocations
+    group by all
+),
+told as (
+    select
+        process,
+        format(
+            '{} allocated or freed memory inside the loop: {}.',
+            counted(sum(calls), 'call'),
+            costliest(name, spent_ns)
+        ) as evidence
+    from by_name
+    group by process
+)
+select
+    process,
+    device,
+    cost_ns,
+    evidence,
+    'Allocate once and reuse the buffers, or use a pool (cudaMallocAsync with a high release '
+    || 'threshold). In PyTorch, do not call empty_cache() in the loop.' as remedy,
+    'select name, count(*) as calls, sum(end_ns - start_ns) as total_ns from loop_allocations '
+    || 'group by all order by 3 desc' as query
+from (select process, device, sum(allocation_ns) as cost_ns from host_delays group by all)
+join told using (process)

@@ -1,0 +1,14 @@
+-- One GPU kept the others waiting.
+select
+    process,
+    device,
+    cost_ns,
+    evidence,
+    if(
+        cause = 'compute',
+        'Check that GPU''s clocks, temperature and other users, and that the work is shared evenly.',
+        'Look at its input, CPU binding and other host work: `report idle`, with --rank, shows '
+        || 'where its host is late.'
+    ) as remedy,
+    'from rank_lateness order by late_ns desc' as query
+from stragglers

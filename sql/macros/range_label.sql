@@ -1,0 +1,3 @@
+-- `range_label(name)`: a range's name, with `*` for the number if it is a numbered step.
+create macro range_label(range_name) as
+    if(range_name in (from step_names), name_family(range_name), range_name)

@@ -1,0 +1,52 @@
+-- Each thread's time, cut wherever the innermost of its `phase_ranges` changes.
+--
+-- Columns:
+--   turn      BIGINT   Counts up with time on the thread; some numbers are skipped.
+--   process   INTEGER  The process.
+--   thread    BIGINT   The thread.
+--   start_ns  BIGINT   Start. A thread's first stretch starts at the smallest integer.
+--   end_ns    BIGINT   End. Its last ends at the largest.
+--   name      VARCHAR  The innermost range; NULL outside all.
+with
+phases as materialized (from phase_ranges),
+edges as (
+    select process, thread, start_ns as at_ns, 1 as change, id from phases
+    union all
+    select process, thread, end_ns, -1, id from phases
+    union all
+    select distinct process, thread, -9223372036854775807, 0, 0 from phases
+),
+counted as (
+    select
+        process,
+        thread,
+        at_ns,
+        if(change = 1, id, null) as opened,
+        row_number() over so_far as turn,
+        (sum(change) over so_far)::INT as open_count,
+        lead(at_ns, 1, 9223372036854775807) over so_far as until_ns,
+        last_value(opened ignore nulls) over so_far as newest
+    from edges
+    window so_far as (partition by process, thread order by at_ns, change, id rows unbounded preceding)
+),
+-- As on a stack, the range on top is the last that was opened at that height.
+stacked as (
+    select
+        *,
+        last_value(opened ignore nulls) over (
+            partition by process, thread, open_count order by turn rows unbounded preceding
+        ) as topmost
+    from counted
+    qualify until_ns > at_ns
+)
+select
+    turn,
+    stacked.process,
+    stacked.thread,
+    at_ns as start_ns,
+    until_ns as end_ns,
+    -- Ranges that overlap without nesting are no stack: the newest wins while it is open.
+    case when new.end_ns > at_ns then new.name when top.end_ns > at_ns then top.name end as name
+from stacked
+left join phases as new on new.id = newest
+left join phases as top on top.id = topmost

@@ -1,0 +1,27 @@
+-- How long the run is, for the shares that `analyze` gives.
+--
+-- Columns:
+--   run_ns       BIGINT  From the first event to the end of the last. With `--range`, `--from` or
+--                        `--to`, of the calls and operations that are left.
+--   gpu_span_ns  BIGINT  The longest span of a device's operations.
+--   gpu_busy_ns  BIGINT  That device's busy time.
+with
+events as (
+    select min(start_ns) as first_ns, max(end_ns) as last_ns from gpu_ops
+    union all
+    select min(start_ns), max(end_ns) from api_calls
+),
+used as (
+    select max(end_ns) - min(start_ns) as span_ns, sum(added_busy_ns)::BIGINT as busy_ns
+    from gpu_ops
+    group by process, device
+)
+select
+    if(
+        getvariable('range_pattern') is null and getvariable('origin_ns') is null,
+        (select duration_ns from runs),
+        (select max(last_ns) - min(first_ns) from events)
+    ) as run_ns,
+    max(span_ns) as gpu_span_ns,
+    arg_max(busy_ns, (span_ns, busy_ns)) as gpu_busy_ns
+from used

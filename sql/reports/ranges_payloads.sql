@@ -1,0 +1,28 @@
+-- How much host time and GPU work each range holds, for each value of its payload.
+--
+-- Empty: No range has a payload. Attach one, such as the iteration or the problem's size, with
+-- NVTX's event attributes or `gputrace.region(name, payload=...)`.
+-- Columns:
+--   name            VARCHAR  The range.
+--   payload         VARCHAR  The payload, as exact text. Numbers are in numeric order.
+--   instances       BIGINT   How often it was opened with this payload.
+--   host_ns         BIGINT   The sum of their durations.
+--   gpu_ops         BIGINT   How many operations they launched.
+--   gpu_ns          BIGINT   The sum of those operations' durations.
+--   projected_ns    BIGINT   As in the report `ranges`.
+--   process_gpu_ns  BIGINT   `gpu_ns`, plus the work that other threads launched meanwhile.
+--   domain          VARCHAR  Its NVTX domain.
+select
+    name,
+    payload,
+    count(*) as instances,
+    sum(duration_ns)::BIGINT as host_ns,
+    sum(gpu_ops)::BIGINT as gpu_ops,
+    sum(gpu_ns)::BIGINT as gpu_ns,
+    sum(projected_ns)::BIGINT as projected_ns,
+    sum(process_gpu_ns)::BIGINT as process_gpu_ns,
+    domain
+from projected_ranges
+where payload is not null
+group by name, domain, payload
+order by name, domain, min(payload_value), payload

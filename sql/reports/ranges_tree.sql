@@ -1,0 +1,70 @@
+-- The ranges as a tree, with the time that each spends outside its children.
+--
+-- Ranges with the same names from the root down are one row, on whichever thread or process they
+-- ran. Children follow their parent, the longest first. Numbered steps count as one name.
+--
+-- Empty: The trace has no ranges. Mark the program's phases with NVTX, ROCTx,
+-- `torch.profiler.record_function` or `gputrace.region`, and record them.
+-- Columns:
+--   name            VARCHAR  The range.
+--   instances       BIGINT   How often it was opened here.
+--   host_ns         BIGINT   The sum of their durations.
+--   self_host_ns    BIGINT   That less its children's, and at least 0.
+--   gpu_ops         BIGINT   How many operations they launched.
+--   gpu_ns          BIGINT   The sum of those operations' durations.
+--   self_gpu_ns     BIGINT   That of the operations for which it was the innermost range.
+--   process_gpu_ns  BIGINT   `gpu_ns`, plus the work that other threads launched meanwhile.
+--   tree_level      INTEGER  How many ancestors it has.
+with recursive
+named as materialized (
+    select id, parent_id, range_label(name) as name
+    from ranges
+),
+-- A node is known by a hash of the names on its path.
+paths as (
+    select id, name, null::UHUGEINT as parent, md5_number(coalesce(name, '')) as node
+    from named
+    where parent_id is null or parent_id not in (select id from named)
+    union all
+    select named.id, named.name, node, md5_number(concat(node, '/', named.name))
+    from paths
+    join named on named.parent_id = paths.id
+),
+launched as (select range_id as id, sum(duration_ns) as own_ns from gpu_ops group by all),
+nodes as materialized (
+    select
+        node,
+        parent,
+        min(paths.name) as name,
+        count(*) as instances,
+        sum(duration_ns)::BIGINT as host_ns,
+        sum(gpu_ops)::BIGINT as gpu_ops,
+        sum(gpu_ns)::BIGINT as gpu_ns,
+        coalesce(sum(own_ns), 0)::BIGINT as self_gpu_ns,
+        sum(process_gpu_ns)::BIGINT as process_gpu_ns,
+        row_number() over (order by host_ns desc nulls first, min(paths.name), node)::INT as place
+    from paths
+    join projected_ranges using (id)
+    left join launched using (id)
+    group by node, parent
+),
+outline as (
+    select node, [place] as places from nodes where parent is null
+    union all
+    select nodes.node, list_append(places, place) from outline join nodes on parent = outline.node
+),
+children as (select parent as node, sum(host_ns) as children_ns from nodes group by all)
+select
+    name,
+    instances,
+    host_ns,
+    (host_ns - least(host_ns, coalesce(children_ns, 0)))::BIGINT as self_host_ns,
+    gpu_ops,
+    gpu_ns,
+    self_gpu_ns,
+    process_gpu_ns,
+    (len(places) - 1)::INTEGER as tree_level
+from nodes
+join outline using (node)
+left join children using (node)
+order by places

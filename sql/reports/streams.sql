@@ -1,0 +1,61 @@
+-- How busy each stream is, and how much of its work runs beside another stream's.
+--
+-- Empty: The trace has no GPU operations with a start and an end. Record a timeline, with GPU
+-- tracing on.
+-- Columns:
+--   process             INTEGER  The process.
+--   rank                INTEGER  Its rank.
+--   device              INTEGER  The device.
+--   stream              BIGINT   The stream.
+--   name                VARCHAR  Its name, if it has one.
+--   gpu_ops             BIGINT   How many timed operations it ran.
+--   span_ns             BIGINT   From the start of the first to the end of the last.
+--   busy_ns             BIGINT   Time in which at least one ran.
+--   busy_percent        DOUBLE   Busy time as a part of the span.
+--   concurrent_ns       BIGINT   Busy time in which another stream of the device was busy too.
+--   concurrent_percent  DOUBLE   That as a part of the busy time.
+with
+swept as (
+    select
+        process,
+        device,
+        stream,
+        start_ns,
+        end_ns,
+        uncovered(start_ns, end_ns, max(end_ns) over (
+            partition by process, device, stream order by id
+            rows between unbounded preceding and 1 preceding
+        )) as added_ns,
+        coalesce(alone_ns, 0) as alone_ns
+    from gpu_ops
+    left join alone_times using (id)
+    where end_ns is not null
+),
+used as (
+    select
+        process,
+        device,
+        stream,
+        count(*) as gpu_ops,
+        max(end_ns) - min(start_ns) as span_ns,
+        sum(added_ns)::BIGINT as busy_ns,
+        sum(added_ns - alone_ns)::BIGINT as concurrent_ns
+    from swept
+    group by all
+)
+select
+    process,
+    processes.rank,
+    device,
+    stream,
+    streams.name,
+    gpu_ops,
+    span_ns,
+    busy_ns,
+    percent(busy_ns, span_ns) as busy_percent,
+    concurrent_ns,
+    percent(concurrent_ns, busy_ns) as concurrent_percent
+from used
+left join processes using (process)
+left join streams using (process, device, stream)
+order by process, device, busy_ns desc, stream

@@ -1,0 +1,46 @@
+"""The command that says what to fix first."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from gputrace.cli.app import app
+from gputrace.cli.options import Destination, Reading, Selection, Source, grouped
+
+
+def _show_sql(code: str | None) -> None:
+    if code is not None:
+        from gputrace.reports import library
+
+        print(library.find_finding(code).text, end="")
+        raise typer.Exit
+
+
+@app.command()
+@grouped
+def analyze(
+    source: Source,
+    selection: Selection,
+    destination: Destination,
+    reading: Reading,
+    show_sql: Annotated[
+        str | None,
+        typer.Option(
+            metavar="CODE", help="Print a finding's SQL.", callback=_show_sql, is_eager=True
+        ),
+    ] = None,
+) -> None:
+    """Say what to fix first: findings, ranked by the time that they cost.
+
+    \b
+    Examples:
+      gputrace analyze run.gputrace
+      gputrace analyze trace.json.gz --from 2s --format json
+      gputrace analyze --show-sql pageable_copy
+    """
+    from gputrace.reports.analyze import write
+
+    output = destination.resolve()
+    write(reading.open(source)._session(selection.filters), output)

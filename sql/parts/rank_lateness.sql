@@ -15,7 +15,7 @@
 --   wait_ns          BIGINT   Its time in them before the last GPU came.
 --   late_ns          BIGINT   How much later it came than the median GPU, in all, without what it
 --                             lost in waiting for others. Negative if it came earlier.
---   is_costly        BOOLEAN  That is 1 % of its span or more.
+--   is_costly        BOOLEAN  Accidents aside, that is 1 % of its span or more.
 --   stands_out       BOOLEAN  That is far beyond how much the GPUs differ.
 --   is_repeated      BOOLEAN  It is the late one more often than chance explains.
 --   is_straggler     BOOLEAN  All three hold.
@@ -65,6 +65,23 @@ stakes as (
     join usual using (instance)
     group by instance
 ),
+-- So that accidents decide nothing, no collective weighs more than the GPU's third worst.
+caps as (
+    select process, device, greatest(0, max(usual_wait_ns - wait_ns, 3)[3]) as cap_ns
+    from arrivals
+    join usual using (instance)
+    group by all
+),
+weighed as (
+    select
+        *,
+        usual_wait_ns - wait_ns as behind_ns,
+        least(usual_wait_ns, cap_ns)::DOUBLE as weight
+    from arrivals
+    join usual using (instance)
+    join stakes using (instance)
+    join caps using (process, device)
+),
 totals as (
     select
         process,
@@ -72,21 +89,19 @@ totals as (
         count(*) as matched,
         count(*) filter (wait_ns = 0 and usual_wait_ns > 0) as last_arrivals,
         sum(wait_ns)::BIGINT as waited_ns,
-        sum(usual_wait_ns - wait_ns) as behind_ns,
-        least(behind_ns, round(sum(usual_habit_ns - habit_ns)))::BIGINT as late_ns,
+        least(sum(behind_ns), round(sum(usual_habit_ns - habit_ns)))::BIGINT as late_ns,
+        least(late_ns, sum(least(behind_ns, cap_ns)))::BIGINT as steady_ns,
         -- Each collective is a trial, weighted by how late its last GPU was. `share` is this GPU's
-        -- part of that, and `chance` what a GPU drawn at random would get.
-        sum(usual_wait_ns)::DOUBLE as at_stake_ns,
-        at_stake_ns ** 2 / nullif(sum(usual_wait_ns::DOUBLE ** 2), 0) as trials,
-        sum(greatest(0, usual_wait_ns - wait_ns)) / nullif(at_stake_ns, 0) as share,
-        sum(fair_ns) / nullif(at_stake_ns, 0) as chance
-    from arrivals
-    join usual using (instance)
-    join stakes using (instance)
+        -- part of that, and `chance` the most that a GPU drawn at random would get.
+        nullif(sum(weight), 0) as weights,
+        weights ** 2 / sum(weight ** 2) as trials,
+        sum(least(weight, greatest(0, behind_ns))) / weights as share,
+        sum(least(weight, fair_ns - (usual_wait_ns - weight) / members)) / weights as chance
+    from weighed
     group by process, device
 ),
 job as (
-    select count(*) as size, median(late_ns) as middle_ns, 1.4826 * mad(late_ns) as sigma_ns
+    select count(*) as size, median(steady_ns) as middle_ns, 1.4826 * mad(steady_ns) as sigma_ns
     from totals
 ),
 links as materialized (
@@ -118,11 +133,11 @@ select
     last_arrivals,
     waited_ns as wait_ns,
     late_ns,
-    late_ns > 0 and 100 * late_ns::HUGEINT >= span_ns as is_costly,
+    steady_ns > 0 and 100 * steady_ns::HUGEINT >= span_ns as is_costly,
     -- Fewer than four GPUs say nothing about a usual spread.
-    size < 4 or late_ns - middle_ns > sqrt(2 * ln(size / 0.01)) * sigma_ns as stands_out,
+    size < 4 or steady_ns - middle_ns > sqrt(2 * ln(size / 0.01)) * sigma_ns as stands_out,
     -- The Chernoff bound on so large a share, for any of the GPUs, is under 5 %.
-    case when share > chance then trials * (
+    case when share > chance and chance > 0 and chance < 1 then trials * (
         share * ln(share / chance) + (1 - share) * ln(greatest(1 - share, 1e-12) / (1 - chance))
     ) > ln(size / 0.05) else false end as is_repeated,
     is_costly and stands_out and is_repeated as is_straggler,

@@ -30,7 +30,8 @@ select
         when count(*) over () = 1 then 'unknown: ingest all ranks together'
         when matched = 0 then 'unknown: it shares no collective'
         when is_straggler then if(cause = 'compute', 'slow kernels', 'late, not by its kernels')
-        when is_costly and stands_out then 'late too seldom to tell'
+        when is_costly and is_repeated then 'late, but ranks differ as much'
+        when 100 * late_ns::HUGEINT >= span_ns then 'late, but not steadily'
         else 'keeps pace'
     end as verdict,
     last_arrivals,

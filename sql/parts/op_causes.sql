@@ -1,0 +1,101 @@
+-- What each timed operation had to wait for last, before it could start.
+--
+-- That is the later of its launch and the previous operation on its stream. Traces seldom say
+-- which stream waits for which, so work on another stream counts if it ended after both, and the
+-- operation is in a graph, follows a wait for an event, or started later than a launch explains.
+-- Only `--rank` and `--device` narrow this, to whole processes.
+--
+-- Columns:
+--   id             BIGINT   The operation; see `gpu_ops`.
+--   process        INTEGER  Its process.
+--   device         INTEGER  Its device; -1 if unknown.
+--   stream         BIGINT   Its stream; -1 if unknown.
+--   start_ns       BIGINT   Start.
+--   end_ns         BIGINT   End.
+--   api_call_id    BIGINT   Its launch.
+--   call_start_ns  BIGINT   When that began.
+--   cause          VARCHAR  `launch`, `stream` or `other_stream`.
+--   cause_id       BIGINT   The operation on the other stream.
+--   ready_ns       BIGINT   When the operation that it waited for ended.
+with
+queued as materialized (
+    select
+        ops.id,
+        ops.process,
+        coalesce(device, -1) as device,
+        coalesce(stream, -1) as stream,
+        ops.start_ns,
+        ops.end_ns,
+        api_call_id,
+        calls.start_ns as call_start_ns,
+        -- Of a call that outlasts the start, we know only that the work was sent after it began.
+        if(calls.end_ns <= ops.start_ns, calls.end_ns, calls.start_ns) as sent_ns,
+        graph_id is not null or contains(calls.name, 'GraphLaunch') as is_in_graph,
+        lag(ops.end_ns) over on_stream as freed_ns,
+        lag(api_call_id, 1, 0) over on_stream as previous_call_id
+    from unfiltered.gpu_ops as ops
+    left join unfiltered.api_calls as calls on calls.id = api_call_id
+    where ops.end_ns is not null and ops.process in (select process from devices)
+    window on_stream as (partition by ops.process, device, stream order by ops.id)
+),
+-- A process that runs one thing at a time has nothing else to wait for.
+concurrent as materialized (
+    select process
+    from queued
+    group by process
+    having min(stream) < max(stream) or min(device) < max(device) or bool_or(freed_ns > start_ns)
+),
+delayed as materialized (
+    select id, ops.process, device, start_ns, coalesce(greatest(sent_ns, freed_ns), 0) as able_ns
+    from (from queued where process in (from concurrent)) as ops
+    asof left join (
+        select process, id as call_id from unfiltered.api_calls where contains(name, 'StreamWaitEvent')
+    ) as waits on waits.process = ops.process and ops.api_call_id > waits.call_id
+    where start_ns > able_ns
+        and (is_in_graph or call_id > previous_call_id or start_ns - able_ns > launch_latency_ns())
+),
+endings as materialized (
+    select process, device, end_ns, min(id) as id
+    from queued
+    where process in (select process from delayed)
+    group by all
+),
+blockers as (
+    select delayed.id, 1 as preference, endings.id as cause_id, endings.end_ns
+    from delayed
+    asof join endings on delayed.process = endings.process and delayed.device = endings.device
+        and delayed.start_ns >= endings.end_ns
+    where endings.end_ns > able_ns and endings.id < delayed.id
+    union all
+    select delayed.id, 2, anywhere.id, anywhere.end_ns
+    from delayed
+    asof join (
+        select process, end_ns, min(id) as id
+        from endings
+        where process in (select process from endings group by 1 having min(device) < max(device))
+        group by all
+    ) as anywhere on delayed.process = anywhere.process and delayed.start_ns >= anywhere.end_ns
+    where anywhere.end_ns > able_ns and anywhere.id < delayed.id
+)
+select
+    id,
+    process,
+    device,
+    stream,
+    start_ns,
+    end_ns,
+    api_call_id,
+    call_start_ns,
+    case
+        when cause_id is not null then 'other_stream'
+        when freed_ns >= coalesce(sent_ns, freed_ns) then 'stream'
+        else 'launch'
+    end as cause,
+    cause_id,
+    if(cause = 'launch', null, coalesce(blocked_ns, freed_ns)) as ready_ns
+from queued
+left join (
+    select id, arg_min(cause_id, preference) as cause_id, arg_min(end_ns, preference) as blocked_ns
+    from blockers
+    group by id
+) using (id)

@@ -138,7 +138,7 @@ class Session:
         self.connection.execute(f"set variable {name} = {literal(value)}")
 
     def provide_all(self) -> None:
-        parts = () if self._spans_runs else catalog.paths("parts")
+        parts = catalog.paths("store" if self._spans_runs else "parts")
         self.provide(" ".join([*catalog.paths("views"), *catalog.paths("macros"), *parts]))
 
     def provide(self, sql: str) -> None:
@@ -157,7 +157,9 @@ class Session:
         if schema and name in dataset.TABLES:
             body = self._tables(name) if schema == "unfiltered" else self.filters.query(name)
             return f"create view {schema}.{name} as ", body
-        for folder in ("views", "macros") if self._spans_runs else ("views", "macros", "parts"):
+        if (schema, name) == ("unfiltered", "measures") and self._spans_runs:
+            return "create view unfiltered.measures as ", self._tables(name)
+        for folder in ("views", "macros", "store" if self._spans_runs else "parts"):
             if not schema and name in catalog.paths(folder):
                 head = "" if folder == "macros" else f'create view "{name}" as\n'
                 return head, catalog.get(folder, name).text

@@ -6,6 +6,8 @@
     reports/  one query each
     findings/ what `analyze` looks for, and analysis/ how it ranks them
     filters/  what the filters need
+    store/    views that only a store has
+    compare/  what `diff`, `check` and trends need
     exports/  what the exports need
 
 A file is named for what it defines, and starts with a header:

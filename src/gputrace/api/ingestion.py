@@ -109,7 +109,7 @@ def is_meant_as_dataset(path: Path) -> bool:
     return dataset.is_dataset(path) or all((path / table).is_dir() for table in ("runs", "gpu_ops"))
 
 
-def describe_dataset(path: Path) -> None:
+def describe_dataset(path: Path, lead: str | None = None) -> None:
     """Log what a new dataset holds, and all that was lost or repaired on the way."""
     import polars as pl
 
@@ -122,7 +122,7 @@ def describe_dataset(path: Path) -> None:
         for table, noun in nouns.items()
         if table == "gpu_ops" or rows[table] > (table == "processes")
     ]
-    log.info("Wrote %s: %s.", path, ", ".join(held))
+    log.info("%s: %s.", lead or f"Wrote {path}", ", ".join(held))
     found = pl.read_parquet(path / "diagnostics" / "all.parquet", glob=False)
     found = found.group_by("code", "severity", maintain_order=True).agg(
         pl.sum("count"), pl.first("message")

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, TypedDict, Unpack
 
 from gputrace.api import ingestion
 from gputrace.api.ingestion import PathName, Sources
+from gputrace.errors import UsageError
 from gputrace.ingest.settings import Settings
 from gputrace.reports import analyze, library, standard, summary, trace
 from gputrace.reports.filters import Filters
 from gputrace.reports.render import summary as summary_text
 from gputrace.reports.render.table import Screen
 from gputrace.reports.session import Session, dataset_tables
-from gputrace.schema import dataset
+from gputrace.schema import dataset, store
 
 if TYPE_CHECKING:
     import polars as pl
@@ -44,7 +45,7 @@ class Run:
         self._sources = sources  # of a run that was opened through the cache
 
     def sql(self, query: str, **filters: Unpack[FilterOptions]) -> pl.DataFrame:
-        return standard.query_rows(self._session(filters), query).frame()
+        return standard.query_rows(self._query_session(filters), query).frame()
 
     def report(self, name: str, **filters: Unpack[FilterOptions]) -> pl.DataFrame:
         """A report by its name, or by the path of a `.sql` file."""
@@ -59,6 +60,23 @@ class Run:
 
     def trace(self, *, raw: bool = False, **filters: Unpack[FilterOptions]) -> pl.DataFrame:
         return trace.table(self._session(filters, raw=raw)).frame()
+
+    def diff(
+        self,
+        after: Run | Sources | None = None,
+        *,
+        ranges: tuple[str, str] | None = None,
+        **filters: Unpack[FilterOptions],
+    ) -> pl.DataFrame:
+        """What is slower, faster, new and gone in `after`, for each step where there are steps.
+
+        With `ranges`, the first in this run is compared with the second, in `after` or here too.
+        A store alone compares its latest run with the one before it of the same name.
+        """
+        from gputrace.api.checks import diff_rows
+
+        runs = [self] if after is None else [self, after if isinstance(after, Run) else open(after)]
+        return diff_rows(runs, ranges, filters).limit(filters.get("top")).frame()
 
     def export(self, form: str, output: PathName, **filters: Unpack[FilterOptions]) -> Path:
         """Write the run as `raw`, `html`, `perfetto` or `duckdb`."""
@@ -80,6 +98,10 @@ class Run:
             standard.warn_of_loss(session)
         return session
 
+    def _query_session(self, filters: FilterOptions) -> Session:
+        """For the user's own SQL, which on a store spans its runs."""
+        return self._session(filters)
+
     def __str__(self) -> str:
         rows = summary.records(self._session({}), summary.ROWS)
         return "\n".join(summary_text.text(*rows, Screen()))
@@ -95,13 +117,23 @@ class Run:
 def open(
     source: Sources,
     *,
+    run: int | str | None = None,
     salvage: bool = False,
     jobs: int | None = None,
     memory_limit: int | str | None = None,
 ) -> Run:
-    """Open a dataset, or any trace; one that was not ingested goes through the cache folder."""
+    """Open a dataset, or any trace; one that was not ingested goes through the cache folder.
+
+    A store opens as a `Store`, where `run` chooses a run by its id, name or `KEY=VALUE` label.
+    """
     paths = ingestion.as_paths(source)
     settings = ingestion.settings_for(paths, salvage=salvage, jobs=jobs, memory_limit=memory_limit)
+    if len(paths) == 1 and store.is_store(paths[0]):
+        from gputrace.api.store import Store
+
+        return Store(paths[0], settings, run)
+    if run is not None:
+        raise UsageError("it is not a store, so it has no runs", "Leave out --run.", paths[0])
     if len(paths) == 1 and ingestion.is_meant_as_dataset(paths[0]):
         return Run(paths[0], settings)
     from gputrace.ingest.cache import cached_dataset

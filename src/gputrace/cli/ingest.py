@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from gputrace.cli.app import app
-from gputrace.cli.options import Reading, grouped
+from gputrace.cli.options import Resources, grouped
 from gputrace.errors import UsageError
 
 log = logging.getLogger(__name__)
@@ -25,12 +25,20 @@ def ingest(
             metavar="SOURCE...", help="Traces, folders or globs of one run.", readable=False
         ),
     ],
-    reading: Reading,
+    resources: Resources,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="DATASET", help="By default SOURCE.gputrace."),
     ] = None,
+    store: Annotated[
+        Path | None,
+        typer.Option("--store", metavar="STORE", help="Add the run to this folder of runs."),
+    ] = None,
     name: Annotated[str | None, typer.Option(help="The run's name.")] = None,
+    step: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="With --store: the range that is one iteration."),
+    ] = None,
     label: Annotated[
         list[str] | None, typer.Option(metavar="KEY=VALUE", help="Can be repeated.")
     ] = None,
@@ -47,18 +55,24 @@ def ingest(
     Examples:
       gputrace ingest run.parquet
       gputrace ingest traces/rank*.json.gz -o job.gputrace --label commit=3f2a
+      gputrace ingest run.parquet --store runs --name train --label commit=3f2a
     """
     from gputrace.api.ingestion import create_dataset, describe_dataset
 
-    path = create_dataset(
-        sources,
-        output,
-        name=name,
-        labels=_labels(label or []),
-        scheduler=scheduler,
-        skip_bad=skip_bad,
-        **vars(reading),
-    )
+    options = {"name": name, "labels": _labels(label or []), **vars(resources)}
+    options |= {"scheduler": scheduler, "skip_bad": skip_bad}
+    if store is not None:
+        from gputrace.api.storing import add_run
+
+        if output is not None:
+            raise UsageError("both -o and --store were given", "Leave one out.")
+        add_run(sources, store, step=step, **options)
+        named = ["--name", name] if name else []
+        log.info("Next: gputrace check %s", shlex.join([str(store), *named]))
+        return
+    if step is not None:
+        raise UsageError("--step is for a store's summaries", "Give it to the report instead.")
+    path = create_dataset(sources, output, **options)
     describe_dataset(path)
     log.info("Next: gputrace summary %s", shlex.quote(str(path)))
 

@@ -14,18 +14,19 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from gputrace.cli.app import Quiet, Verbose
+from gputrace.errors import UsageError
 
 if TYPE_CHECKING:
     from gputrace.api.run import FilterOptions, Run
     from gputrace.reports.output import Output
 
 _UNTIL_HELP = "Only what starts before this time."
-SOURCE_HELP = "A dataset, a raw file, another profiler's export, or a folder or glob of ranks."
+SOURCE_HELP = "A dataset, a store, a raw file, a profiler's export, or a folder or glob of ranks."
 Source = Annotated[Path, typer.Argument(metavar="SOURCE", help=SOURCE_HELP, readable=False)]
 
 
 @dataclass
-class Reading:
+class Resources:
     salvage: Annotated[
         bool, typer.Option("--salvage", help="Keep the whole events of a truncated file.")
     ] = False
@@ -39,6 +40,14 @@ class Reading:
     def __post_init__(self) -> None:
         if self.jobs:  # Polars reads it once, when it is loaded
             os.environ["POLARS_MAX_THREADS"] = str(self.jobs)
+
+
+@dataclass
+class Reading(Resources):
+    run: Annotated[
+        str | None,
+        typer.Option("--run", metavar="RUN", help="Of a store: an id, a name or KEY=VALUE."),
+    ] = None
 
     def open(self, source: Path) -> Run:
         from gputrace.api.run import open as open_run
@@ -95,6 +104,47 @@ class Selection(Scope):
 
 
 @dataclass
+class Pairing(Selection):
+    """The filters of `diff`, where a range and a run can be given once for each side."""
+
+    range: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Compare each instance of it; twice for two ranges."),
+    ] = None  # type: ignore[assignment]
+    run: Annotated[
+        list[str] | None,
+        typer.Option("--run", metavar="RUN", help="Of a store: an id, name or KEY=VALUE; twice."),
+    ] = None
+
+    def __post_init__(self) -> None:
+        if max(len(self.range or ()), len(self.run or ())) > 2:
+            raise UsageError("a diff has two sides", "Give --range and --run twice at most.")
+
+    @property
+    def filters(self) -> FilterOptions:
+        return {**super().filters, "range": self.range[0] if self.range else None}
+
+    @property
+    def range_pair(self) -> list[str] | None:
+        return self.range if len(self.range or ()) == 2 else None
+
+    def open(self, resources: Resources, before: Path, after: Path | None) -> list[Run]:
+        """One source or two. The `--run` options go to the stores among them, in order."""
+        from gputrace.schema.store import is_store
+
+        runs = list(self.run or ())
+        sources = [before, after or before] if after or len(runs) == 2 else [before]
+        if len(runs) > sum(map(is_store, sources)):
+            raise UsageError("--run chooses a run of a store", "Leave it out, or name a store.")
+        return [
+            Reading(**vars(resources), run=runs.pop(0) if runs and is_store(path) else None).open(
+                path
+            )
+            for path in sources
+        ]
+
+
+@dataclass
 class Destination:
     format: Annotated[
         Literal["table", "csv", "json", "markdown", "parquet"] | None,
@@ -117,7 +167,7 @@ class _Loudness:
     quiet: Quiet = False
 
 
-_GROUPS = (Reading, Scope, Selection, Destination)
+_GROUPS = (Resources, Reading, Scope, Selection, Pairing, Destination)
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:

@@ -141,7 +141,7 @@ def sql(
     output = destination.resolve()
     if file is not None:
         query = "-" if file == Path("-") else library.read(file).text
-    session = reading.open(source)._session(selection.filters)
+    session = reading.open(source)._query_session(selection.filters)
     if query is None and sys.stdin.isatty():
         from gputrace.reports.shell import run_shell
 

@@ -1,0 +1,1 @@
+"""Compare runs: two with each other, or one with its history."""

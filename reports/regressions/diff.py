@@ -1,0 +1,72 @@
+"""Compare two runs, or two ranges of one."""
+
+from __future__ import annotations
+
+import logging
+
+import pyarrow as pa
+
+from gputrace.errors import UsageError
+from gputrace.reports.filters import name_pattern
+from gputrace.reports.query import Query, explained
+from gputrace.reports.session import Session
+from gputrace.reports.store import conditions, store_tables
+from gputrace.schema.store import StoredRun
+from gputrace.sql import catalog
+
+log = logging.getLogger(__name__)
+
+_NO_STEPS = "[^\\s\\S]"  # a pattern that no range's name matches
+# What may differ between two runs, and make their times differ too.
+_CONDITIONS = {"devices": "devices", "gpus": "numbers of GPUs", "source_format": "profilers"}
+
+
+def diff(before: Session, after: Session) -> Query:
+    """The rows of `sql/compare/diff.sql`. A session's `range` filter makes that range its step."""
+    sessions = {"before": before, "after": after}
+    for session in sessions.values():
+        if session.filters.range is not None and session.filters.step is None:
+            session.set_variable("step_pattern", name_pattern(session.filters.range))
+            session.set_variable("isolates_steps", True)
+    facts = {side: conditions(session) for side, session in sessions.items()}
+    for key, words in _CONDITIONS.items():
+        if (first := facts["before"][key]) != (second := facts["after"][key]):
+            log.warning("the %s differ: %s before, %s after", words, first, second)
+    for side, known in facts.items():
+        if known["problem"]:
+            log.warning("the run %s is incomplete. %s", side, known["problem"])
+        if known["replayed"]:
+            log.warning("the run %s replayed kernels for counters, which distorts times", side)
+    if bool(facts["before"]["steps"]) != bool(facts["after"]["steps"]):
+        log.warning("only one of the runs has steps, so they are compared as wholes")
+        for session in sessions.values():
+            session.set_variable("step_pattern", _NO_STEPS)
+    measure = catalog.get("compare", "measure").text
+    measured = {side: _table(session.query(measure)) for side, session in sessions.items()}
+    return _compared(after, measured)
+
+
+def diff_stored(before: StoredRun, after: StoredRun) -> Query:
+    """The same from the store's summaries, which pruned runs have too. They leave out warm-up."""
+    if bool(before.steps) != bool(after.steps):
+        raise UsageError("only one of the runs has steps", "Compare runs that are not pruned.")
+    if before.devices != after.devices:
+        log.warning("the devices differ: %s before, %s after", before.devices, after.devices)
+    session = Session(store_tables([before, after]), spans_runs=True)
+    measured = {
+        side: _table(session.query(f"from measures where run_id = {run.run_id}"))
+        for side, run in (("before", before), ("after", after))
+    }
+    return _compared(session, measured)
+
+
+def _table(query: Query) -> pa.Table:
+    with explained():
+        table: pa.Table = query.connection.sql(query.sql).to_arrow_table()
+    return table
+
+
+def _compared(session: Session, measured: dict[str, pa.Table]) -> Query:
+    for side, table in measured.items():
+        session.connection.register(side, table)
+    return session.query(catalog.get("compare", "diff").text).kept()

@@ -1,0 +1,54 @@
+"""Send diffs and verdicts to an output."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from gputrace.files import atomic_output, starts_with
+from gputrace.reports.output import Output
+from gputrace.reports.query import Query
+from gputrace.reports.regressions.verdict import Verdict
+from gputrace.reports.render import diff, verdict
+
+_STARTS = {
+    "json": b'{\n "format": "gputrace-check"',
+    "junit": b'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites name="gputrace"',
+}
+
+
+def write_diff(rows: Query, output: Output, top: int | None) -> None:
+    if not output.is_for_people:
+        output.write_result(rows.limit(top))
+    elif output.format == "markdown":
+        output.write_text(lambda _: diff.markdown(rows.records(), top))
+    else:
+        output.write_text(partial(diff.text, rows.records(), top))
+
+
+def write_verdicts(
+    verdicts: Sequence[Verdict],
+    format: str | None,
+    path: Path | None,
+    errors: dict[str, str] | None = None,
+) -> None:
+    """As table, markdown, json or junit; with no format, the path's suffix chooses it.
+
+    `errors` has the names that could not be judged, and why.
+    """
+    path = None if path == Path("-") else path
+    suffixes = {".xml": "junit", ".json": "json", ".md": "markdown", ".markdown": "markdown"}
+    format = format or suffixes.get(path.suffix.lower() if path else "", "table")
+    errors = errors or {}
+    if format == "table":
+        Output(format, path).write_text(partial(verdict.text, verdicts, errors))
+    elif format == "markdown":
+        Output(format, path).write_text(lambda _: verdict.markdown(verdicts, errors))
+    else:
+        lines = (verdict.json_lines if format == "json" else verdict.junit)(verdicts, errors)
+        if path is None or path.is_char_device() or path.is_fifo():
+            Output(format, path).write_text(lambda _: lines)
+        else:
+            with atomic_output(path, "an earlier verdict", starts_with(_STARTS[format])) as draft:
+                draft.write_text("\n".join(lines) + "\n", encoding="utf-8")

@@ -1,0 +1,197 @@
+"""Verdicts for a terminal, a pull request, a program, and a CI server's test page."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+from xml.etree import ElementTree
+
+from gputrace import units
+from gputrace.reports.render import formats
+from gputrace.reports.render.table import BOLD, DIM, RED, YELLOW, Column, Row, Screen, Table
+from gputrace.text import printable
+
+if TYPE_CHECKING:
+    from gputrace.reports.regressions.verdict import Change, Verdict
+
+JSON_VERSION = 1
+GREEN = "32"
+_CHANGES_SHOWN = 10
+_STYLES = {"passed": GREEN, "accepted": GREEN, "learning": YELLOW, "replayed": YELLOW}
+_COLUMNS = (
+    Column("kind", is_text=True),
+    Column("name", is_text=True),
+    Column("cause", is_text=True, pinned=True),
+    *map(Column, ("usual", "now", "change", "limit", "since")),
+)
+
+
+def headline(verdict: Verdict) -> str:
+    judged = verdict.outcome in ("passed", "regressed", "accepted")
+    against = f" against {units.counted(verdict.history, 'earlier run')}" if judged else ""
+    return f"{verdict.run.name}: {verdict.status.upper()}, {verdict.run}{against}"
+
+
+def sentence(change: Change) -> str:
+    subject = f"{'kernel ' * (change.kind == 'kernel')}{change.short_name}"
+    now, usual = units.duration(change.value_ns), units.duration(change.baseline_ns)
+    if change.cause == "new":
+        what = f"is new, and takes {now} per {change.per}"
+        what += f", in place of {change.replaces}" if change.replaces else ""
+    else:
+        what = f"takes {now} per {change.per}, not {usual} ({_relative(change)})"
+    if change.cause == "more calls":
+        what += f": more calls, {change.calls:.6g} for {change.baseline_calls:.6g}"
+    elif change.cause == "slower calls":
+        what += ": slower calls"
+    labels = ", ".join(f"{key}={value}" for key, value in change.first_run_labels.items())
+    return f"{subject} {what}. First in run {change.first_run_id}{labels and f' ({labels})'}."
+
+
+def reasons(verdict: Verdict) -> list[str]:
+    """The verdict's grounds in sentences, the weightiest first."""
+    broken = [
+        f"The {rule.kind} {rule.name} failed. {rule.message}"
+        for rule in verdict.rules
+        if not rule.passed
+    ]
+    return [*map(sentence, verdict.regressions[:1]), *broken, *verdict.notes]
+
+
+def _relative(change: Change) -> str:
+    return "" if change.change_percent is None else f"{change.change_percent:+,.1f}%"
+
+
+def _rows(changes: Sequence[Change]) -> list[Row]:
+    def cells(change: Change) -> list[str]:
+        usual, now, limit = map(
+            units.duration, (change.baseline_ns, change.value_ns, change.limit_ns)
+        )
+        since = f"run {change.first_run_id}"
+        what = [change.kind, change.short_name, change.cause]
+        return [*what, usual, now, _relative(change), limit, since]
+
+    return [Row(cells(change)) for change in changes[:_CHANGES_SHOWN]]
+
+
+def _tables(verdict: Verdict) -> Iterator[tuple[str, list[Row]]]:
+    slower = "Accepted" if verdict.outcome == "accepted" else "Regressions"
+    for title, changes in ((slower, verdict.regressions), ("Improvements", verdict.improvements)):
+        if changes:
+            per = " or ".join(sorted({change.per for change in changes}, reverse=True))
+            cut = f", the largest {_CHANGES_SHOWN} of {len(changes)}"
+            yield (
+                f"{title} (per {per}{cut if len(changes) > _CHANGES_SHOWN else ''})",
+                _rows(changes),
+            )
+
+
+def _kept_rules(verdict: Verdict) -> list[str]:
+    return [f"The {r.kind} {r.name}: {r.message}" for r in verdict.rules if r.passed]
+
+
+def text(verdicts: Sequence[Verdict], errors: dict[str, str], screen: Screen) -> Iterator[str]:
+    for number, verdict in enumerate(verdicts):
+        yield from [""] * bool(number)
+        style = f"{BOLD};{_STYLES.get(verdict.status, RED)}"
+        yield screen.paint(printable(headline(verdict)), style)
+        # A name that is broken over two lines cannot be searched for.
+        yield from map(printable, reasons(verdict))
+        yield from (screen.paint(printable(line), DIM) for line in _kept_rules(verdict))
+        for title, rows in _tables(verdict):
+            yield from ("", screen.paint(title, BOLD), *Table(_COLUMNS, screen).lines(rows))
+    for name, error in errors.items():
+        yield from ("", screen.paint(printable(f"{name}: ERROR"), f"{BOLD};{RED}"))
+        yield from map(printable, error.splitlines())
+
+
+def markdown(verdicts: Sequence[Verdict], errors: dict[str, str]) -> Iterator[str]:
+    for name, error in errors.items():
+        yield from (f"### ❌ {formats.markdown_text(name)}: ERROR", "")
+        yield from (formats.markdown_text(" ".join(error.splitlines())), "")
+    for verdict in verdicts:
+        yield from (
+            f"### {'✅' if verdict else '❌'} {formats.markdown_text(headline(verdict))}",
+            "",
+        )
+        if lines := [*reasons(verdict), *_kept_rules(verdict)]:
+            yield from (*(f"- {formats.markdown_text(line)}" for line in lines), "")
+        for title, rows in _tables(verdict):
+            yield from (f"**{title}**", "", *formats.markdown_lines(_COLUMNS, [rows]), "")
+
+
+def as_object(verdict: Verdict) -> dict[str, Any]:
+    def described(change: Change) -> dict[str, Any]:
+        derived = {"change_ns": change.change_ns, "change_percent": change.change_percent}
+        return asdict(change) | derived
+
+    return {
+        "name": verdict.run.name,
+        "run_id": verdict.run.run_id,
+        "labels": verdict.run.labels,
+        "status": verdict.status,
+        "passed": verdict.passed,
+        "history": verdict.history,
+        "reasons": reasons(verdict),
+        "regressions": list(map(described, verdict.regressions)),
+        "improvements": list(map(described, verdict.improvements)),
+        "rules": list(map(asdict, verdict.rules)),
+    }
+
+
+def json_lines(verdicts: Sequence[Verdict], errors: dict[str, str]) -> list[str]:
+    """`errors` has the workloads that could not be judged, and why."""
+    document = {
+        "format": "gputrace-check",
+        "version": JSON_VERSION,
+        "passed": all(verdicts) and not errors,
+        "verdicts": list(map(as_object, verdicts)),
+        "errors": errors,
+    }
+    return json.dumps(document, indent=1).splitlines()
+
+
+def junit(verdicts: Sequence[Verdict], errors: dict[str, str]) -> list[str]:
+    """A suite for each name, with a test for the gate and one for each rule."""
+    root = ElementTree.Element("testsuites", name="gputrace")
+    for verdict in verdicts:
+        _add_suite(root, verdict.run.name, list(_cases(verdict)))
+    for name, error in errors.items():
+        _add_suite(root, name, [("run", "error", [error])])
+    _count(root)
+    ElementTree.indent(root)
+    return ['<?xml version="1.0" encoding="UTF-8"?>', ElementTree.tostring(root, "unicode")]
+
+
+_Case = tuple[str, str | None, list[str]]  # its name, its outcome's tag, and the lines that say why
+
+
+def _cases(verdict: Verdict) -> Iterator[_Case]:
+    tags = {"regressed": "failure", "incomplete": "failure", "learning": "skipped"}
+    tag = (tags | {"replayed": "skipped"}).get(verdict.outcome)
+    yield "no regression", tag, [*map(sentence, verdict.regressions), *verdict.notes]
+    for rule in verdict.rules:
+        yield f"{rule.kind} {rule.name}", None if rule.passed else "failure", [rule.message]
+
+
+def _add_suite(root: ElementTree.Element, name: str, cases: list[_Case]) -> None:
+    suite = ElementTree.SubElement(root, "testsuite", name=_xml(name))
+    for case_name, tag, lines in cases:
+        case = ElementTree.SubElement(suite, "testcase", classname=_xml(name), name=_xml(case_name))
+        if tag:
+            outcome = ElementTree.SubElement(case, tag, message=_xml(lines[0]))
+            outcome.text = "\n".join(map(_xml, lines))
+    _count(suite)
+
+
+def _count(element: ElementTree.Element) -> None:
+    counted = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+    for attribute, tag in counted.items():
+        element.set(attribute, str(len(element.findall(f".//{tag}"))))
+
+
+def _xml(value: str) -> str:
+    """XML has no way at all to hold most control characters."""
+    return printable(value).replace("\ufffe", "\ufffd").replace("\uffff", "\ufffd")

@@ -1,0 +1,86 @@
+"""Read a store: SQL across its runs, and the summary that it keeps of each."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from gputrace.errors import InputError
+from gputrace.reports.render import formats
+from gputrace.reports.session import Session, TableSource
+from gputrace.schema import dataset
+from gputrace.schema import store as layout
+from gputrace.schema.store import StoredRun
+from gputrace.sql import catalog
+from gputrace.sql.quoting import literal, read_parquet
+
+_RUN_COLUMNS = {
+    "run_id": "BIGINT", "name": "VARCHAR", "labels": "VARCHAR", "added_at": "TIMESTAMP",
+    "source_format": "VARCHAR", "start_ns": "BIGINT", "end_ns": "BIGINT", "duration_ns": "BIGINT",
+    "complete": "BOOLEAN", "gputrace_version": "VARCHAR", "devices": "VARCHAR", "gpus": "BIGINT",
+    "step_name": "VARCHAR", "steps": "BIGINT", "replayed": "BOOLEAN", "problem": "VARCHAR",
+    "pruned": "BOOLEAN", "accepted": "VARCHAR",
+}  # fmt: skip
+_ID_IN_PATH = rf"'/{layout.RUNS}/(\d+)/({layout.DATASET}/\w+/)?[^/]+$'"
+
+
+def store_tables(runs: Sequence[StoredRun]) -> TableSource:
+    """Every table of these runs, with `run_id` first. Pruned runs have only their summaries."""
+    whole = [run for run in runs if not run.pruned]
+    # Matching columns by name costs a look at every file, so only mixed versions pay for it.
+    by_name = len({run.gputrace_version for run in runs}) > 1
+
+    def read(table: str) -> str:
+        if table == "runs":
+            return _runs_table(runs)
+        if table == "measures":
+            files = [run.folder / layout.MEASURES for run in runs]
+            columns = {each.name: each.type for each in catalog.get("compare", "measure").columns}
+        else:
+            files = [file for run in whole for file in _files_of(run, table)]
+            columns = dataset.TABLES[table]
+        if not files:
+            typed = (f'null::{_sql_type(kind)} as "{name}"' for name, kind in columns.items())
+            return f"select null::BIGINT as run_id, {', '.join(typed)} where false"
+        return (
+            f"select regexp_extract(filename, {_ID_IN_PATH}, 1)::BIGINT as run_id, "
+            "* exclude (filename) "
+            f"from {read_parquet(files, f'filename = true, union_by_name = {by_name}')}"
+        )
+
+    return read
+
+
+def _sql_type(kind: str) -> str:
+    return "DOUBLE" if kind == "float64" else kind
+
+
+def _files_of(run: StoredRun, table: str) -> list[Path]:
+    folder = run.dataset / table
+    try:
+        return [folder / name for name in sorted(os.listdir(folder)) if name.endswith(".parquet")]
+    except OSError as error:
+        remedy = f"If it was just pruned, try again; if not, remove run {run.run_id}."
+        raise InputError(f"cannot be read: {error.strerror}", remedy, folder) from error
+
+
+def _runs_table(runs: Sequence[StoredRun]) -> str:
+    def row(run: StoredRun) -> dict[str, Any]:
+        span = None if run.start_ns is None or run.end_ns is None else run.end_ns - run.start_ns
+        made = {"labels": json.dumps(run.labels), "duration_ns": span, "complete": not run.problem}
+        return {name: made[name] if name in made else getattr(run, name) for name in _RUN_COLUMNS}
+
+    rows, shape = json.dumps(list(map(row, runs))), json.dumps([_RUN_COLUMNS])
+    return f"select unnest(from_json({literal(rows)}, {literal(shape)}), recursive := true)"
+
+
+def conditions(session: Session) -> dict[str, Any]:
+    return session.records(catalog.get("compare", "conditions").text)[0]
+
+
+def write_measures(session: Session, path: Path) -> None:
+    session.set_variable("skips_warmup", True)
+    formats.write_parquet(session.query(catalog.get("compare", "measure").text), path)

@@ -1,0 +1,84 @@
+"""Compare runs with each other, and with their history."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from gputrace import units
+from gputrace.api.run import FilterOptions, Run
+from gputrace.api.store import Store
+from gputrace.errors import UsageError
+from gputrace.reports.filters import Filters
+from gputrace.reports.query import Query
+from gputrace.reports.regressions import diff as diffs
+from gputrace.reports.regressions import rules
+from gputrace.reports.regressions.gate import Thresholds
+from gputrace.reports.regressions.verdict import Verdict, verdict_of
+from gputrace.schema.store import StoredRun
+
+log = logging.getLogger(__name__)
+
+
+def check(
+    store: Store,
+    name: str | None,
+    thresholds: Thresholds | None,
+    budgets: Mapping[str, int | str],
+    assertions: Mapping[str, str] | Sequence[str],
+) -> Verdict:
+    limits = {
+        pattern: units.parse_duration(limit) if isinstance(limit, str) else limit
+        for pattern, limit in budgets.items()
+    }
+    if not isinstance(assertions, Mapping):
+        assertions = {
+            sql: sql for sql in ([assertions] if isinstance(assertions, str) else assertions)
+        }
+    history = store._history(name)
+    run = history[-1]
+    held = [
+        rules.budget(store._spanning([run]), pattern, limit)
+        for pattern, limit in limits.items()
+        if not run.replayed
+    ]
+    for title, sql in assertions.items():
+        session = store._opened(run)._session({}, warn=False)
+        held.append(rules.assertion(session, title, sql))
+    return replace(verdict_of(history, thresholds), rules=held)
+
+
+def diff_rows(runs: Sequence[Run], ranges: Sequence[str] | None, filters: FilterOptions) -> Query:
+    """Of two runs, or of one: a store's latest two, or two ranges."""
+    if ranges:
+        return diffs.diff(
+            runs[0]._session({**filters, "range": ranges[0]}, warn=False),
+            runs[-1]._session({**filters, "range": ranges[1]}, warn=False),
+        )
+    before, after = runs if len(runs) == 2 else _with_previous(runs[0])
+    if isinstance(before, Store) and isinstance(after, Store):
+        old, new = before._stored(), after._stored()
+        if (old.pruned or new.pruned) and not Filters.of(**filters).narrows:
+            return diffs.diff_stored(old, new)
+    return diffs.diff(before._session(filters, warn=False), after._session(filters, warn=False))
+
+
+def _with_previous(store: Run) -> tuple[Store, Store]:
+    if not isinstance(store, Store):
+        raise UsageError(
+            "there is nothing to compare it with",
+            "Give two sources, a store, or two ranges: --range OLD --range NEW.",
+        )
+    latest = store._stored()
+    earlier: list[StoredRun] = [
+        run
+        for run in store._named(latest.name)
+        if run.run_id < latest.run_id and not (run.problem or run.replayed)
+    ]
+    if not earlier:
+        cause = f"{latest.name} has no whole run before {latest}"
+        raise UsageError(cause, "Add another, or choose two with --run.", store.path)
+    log.info("Comparing %s with %s of %s.", earlier[-1], latest, latest.name)
+    old, new = (Store(store.path, store._settings, run.run_id) for run in (earlier[-1], latest))
+    return old, new

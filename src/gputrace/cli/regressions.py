@@ -1,0 +1,110 @@
+"""Commands that find what got slower."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from gputrace.cli.app import app
+from gputrace.cli.options import SOURCE_HELP, Destination, Pairing, Resources, grouped
+from gputrace.cli.store import Name, StorePath, WhichRun, open_store
+from gputrace.errors import UsageError
+
+_GATE_FAILED = 1
+
+
+@app.command()
+@grouped
+def diff(
+    before: Annotated[Path, typer.Argument(metavar="BEFORE", help=SOURCE_HELP, readable=False)],
+    pairing: Pairing,
+    destination: Destination,
+    resources: Resources,
+    after: Annotated[
+        Path | None, typer.Argument(metavar="[AFTER]", help="Another source.", readable=False)
+    ] = None,
+) -> None:
+    """Show what is slower, faster, new and gone, between two runs or two ranges.
+
+    \b
+    Examples:
+      gputrace diff monday.json.gz tuesday.json.gz
+      gputrace diff run.gputrace --range jacobi --range jacobi_fused
+      gputrace diff STORE
+      gputrace diff STORE --run 12 --run commit=3f2a
+    """
+    from gputrace.api.checks import diff_rows
+    from gputrace.reports.regressions.output import write_diff
+
+    output = destination.resolve()
+    runs = pairing.open(resources, before, after)
+    write_diff(diff_rows(runs, pairing.range_pair, pairing.filters), output, pairing.top)
+
+
+def _percent(help_text: str) -> Any:
+    return typer.Option(min=0, metavar="PERCENT", help=help_text)
+
+
+@app.command()
+@grouped
+def check(
+    store: StorePath,
+    name: Name = None,
+    run: WhichRun = None,
+    min_slowdown: Annotated[float, _percent("A smaller slowdown does not matter.")] = 3,
+    min_share: Annotated[
+        float, _percent("Of GPU time; a smaller kernel must lose as much as one this large.")
+    ] = 5,
+    min_idle: Annotated[float, _percent("Of the GPU's span; less new idle time is let be.")] = 1,
+    budget: Annotated[
+        list[str] | None,
+        typer.Option(metavar="MEASURE=TIME", help="A fixed limit, per step; can be repeated."),
+    ] = None,
+    assertion: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--assert", metavar="SQL", help="A query or .sql file that must give true, or no rows."
+        ),
+    ] = None,
+    format: Annotated[
+        Literal["table", "json", "markdown", "junit"] | None,
+        typer.Option("--format", "-f", help="By default table, or what the suffix of -o says."),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Write here, not to stdout."),
+    ] = None,
+) -> None:
+    """Hold a name's latest run against its history. Exits with 1 on a regression.
+
+    \b
+    Examples:
+      gputrace check runs --name train
+      gputrace check runs --name train --budget step=20ms -o verdict.xml
+      gputrace check runs --assert "from copies where source_memory = 'pageable'"
+    """
+    from gputrace.reports.regressions.gate import Thresholds
+    from gputrace.reports.regressions.output import write_verdicts
+
+    verdict = open_store(store, run).check(
+        name,
+        thresholds=Thresholds(min_slowdown, min_share, min_idle),
+        budgets=dict(map(_budget, budget or [])),
+        assertions=assertion or [],
+    )
+    try:
+        write_verdicts([verdict], format, output)
+    except BrokenPipeError:  # `check | head` must not turn a regression into a pass
+        if verdict:
+            raise
+    if not verdict:
+        raise typer.Exit(_GATE_FAILED)
+
+
+def _budget(text: str) -> tuple[str, str]:
+    measure, _, limit = text.rpartition("=")
+    if not measure:
+        raise UsageError(f"the budget {text!r} is not MEASURE=TIME", "Try 'GPU busy=20ms'.")
+    return measure, limit

@@ -40,7 +40,8 @@ def device_records(events: pl.DataFrame, *, is_opencl: pl.Expr) -> Batches:
         attributes=json_object(tile=name.str.extract(_TILE).cast(pl.Int32, strict=False)),
         is_opencl=is_opencl,
     )
-    command = name.str.extract(_COMMAND, 0)
+    # Intel's tracers print an OpenCL transfer's name twice when they add its size.
+    command = name.str.extract(_COMMAND, 0).str.replace(r"\BclEnqueue\w+", "")
     kind = (
         pl.when(command.is_null() | command.str.contains("Kernel$|Task$|CommandBuffer"))
         .then(pl.lit("kernel"))

@@ -17,7 +17,8 @@ _MEMORY = {kind: kind for kind in raw.MEMORY_KINDS} | {"shared": "managed"}
 
 
 def direction(name: pl.Expr) -> pl.Expr:
-    """From `Memcpy HtoD`, `MemcpyH2D` or `(M2D)`."""
+    """From `Memcpy HtoD`, `MemcpyH2D`, `(M2D)` or older ROCm's `CopyHostToDevice`."""
+    name = name.str.replace(r"^Copy([HD])[a-z]+To([HD])[a-z]+$", "${1}to${2}")
     letters = name.str.extract(r"[HMDAP](?:to|2)[HMDAP]\b", 0)
     return (letters.str.head(1) + letters.str.tail(1)).replace_strict(_DIRECTIONS, default=None)
 

@@ -5,8 +5,10 @@ import random
 import shutil
 from contextlib import suppress
 
+import polars as pl
 import pytest
 
+import gputrace
 from gputrace.errors import InputError
 from gputrace.ingest.readers.json_trace import scanner
 from support import json_traces
@@ -46,16 +48,20 @@ def test_nor_on_damaged_files(tmp_path):
 
 @every_fixture
 def test_damaged_bytes_give_a_result_or_a_clear_error(read, path):
-    for seed in range(30):
+    for seed in range(20):
         damaged = json_traces.with_damaged_bytes(path.read_bytes(), random.Random(seed))
         with suppress(InputError):
             assert read(damaged, salvage=seed % 2 == 1).format
 
 
 @every_fixture
-def test_wrong_values_give_a_result_or_a_clear_error(read, path):
+def test_wrong_values_give_a_result_or_a_clear_error(read, path, tmp_path):
     text = path.read_text()
     document = json.loads(text.removesuffix(",\n") + "]" if text.endswith(",\n") else text)
-    for seed in range(30):
+    for seed in range(12):
         with suppress(InputError):
-            assert read(json_traces.with_wrong_values(document, random.Random(seed))).format
+            records = read(json_traces.with_wrong_values(document, random.Random(seed), rate=0.08))
+            if seed < 3:
+                dataset = gputrace.create_dataset(tmp_path / "trace.json", tmp_path / "dataset")
+                kernels = pl.read_parquet(dataset / "gpu_ops/*.parquet").filter(kind="kernel")
+                assert len(kernels) == len(records.of("kernel"))

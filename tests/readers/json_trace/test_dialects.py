@@ -3,6 +3,7 @@ import random
 
 import pytest
 
+from gputrace.ingest.readers.json_trace import xla
 from support.json_traces import FIXTURES, Records, reading
 
 SPAN = ("start_ns", "end_ns")
@@ -53,6 +54,11 @@ def test_xla_lanes_may_be_named_last(read):
         assert read(events[::-1]).of("kernel") == fixture("xla").of("kernel")
 
 
+def test_xla_export_cap_is_noticed(monkeypatch):
+    monkeypatch.setattr(xla, "_EXPORT_CAP", 9)  # the fixture's number of complete events
+    assert fixture("xla").counts == {"event_cap": 1}
+
+
 def test_unitrace_commands():
     trace = fixture("unitrace")
     assert trace.of("kernel", "name", *SPAN, "device", *GEOMETRY) == [
@@ -93,9 +99,9 @@ def test_onetrace():
         ("gemm", 30000, 40000, 0x5000, 16),
         ("scan", 55000, 59000, 0x6000, None),
     ]
-    assert trace.of("copy", "direction", "bytes") == [
-        ("device_to_host", 512),
-        ("host_to_device", None),
+    assert trace.of("copy", "name", "direction", "bytes") == [
+        ("zeCommandListAppendMemoryCopy", "device_to_host", 512),
+        ("clEnqueueWriteBuffer", "host_to_device", 64),
     ]
     execute = ("zeCommandQueueExecuteCommandLists", 20000)
     assert launchers(trace, "kernel") == [[execute], [("zeCommandListAppendLaunchKernel", 50000)]]

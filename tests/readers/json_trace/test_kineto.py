@@ -146,6 +146,11 @@ def test_rocm_states_sizes_on_the_call(read):
     assert trace.counts == {}
 
 
+def test_older_rocm_spells_directions_out(read):
+    trace = read(kineto(event("gpu_memcpy", "CopyDeviceToHost", device=0, stream=0)))
+    assert trace.of("copy", "direction") == [("device_to_host",)]
+
+
 def test_xpu(read):
     queue = {"device": 0, "context": "0x55aa", "sycl queue": 64, "correlation": 4}
     trace = read(

@@ -134,7 +134,7 @@ def _merged(rows: list[Row], source: StagedSource) -> tuple[str | None, Row]:
 def _identity(rows: list[Row], source: StagedSource) -> Row:
     name, rest = _merged(rows, source)
     identity: Row = {"name": name, "source": source.path.name, "rank": source.rank_hint}
-    for key, bits in (("pid", 63), ("rank", 31), ("world_size", 31), ("time_origin_ns", 63)):
+    for key, bits in (("pid", 63), ("rank", 31), ("world_size", 31), ("time_origin_ns", 62)):
         if str(rest.get(key)).isdecimal() and int(rest[key]) < 2**bits:
             identity[key] = int(rest.pop(key))
     if rest.get("host"):

@@ -100,21 +100,26 @@ class _Transformation:
         )
         for window in self._space.windows(shelf):
             events = with_fields(self._space.read(shelf, window), fields).select(fields)
-            events = times.shifted(events.filter(pl.col("correlation_id") != 0), self._origin)
-            self._space.add(self._allocations, events)
+            events = times.checked_instants(
+                events.filter(pl.col("correlation_id") != 0), self._origin
+            )
+            self._space.add(self._allocations, events.select(fields))
 
     def _write_host_timeline(self) -> None:
         """Ranges, calls and marks share their windows; what is still open is carried along."""
-        shelves = self._staged["ranges"], self._staged["calls"], self._marks
+        shelves = self._staged["ranges"], self._staged["calls"], self._marks, self._staged["memory"]
+        self._staged["memory"] = Shelf("start_ns")
         open_ranges, open_calls = nesting.Sweep(), nesting.Sweep()
         reached = None
         for window in self._space.windows(*shelves):
-            ranges, calls, marks = (self._space.read(shelf, window) for shelf in shelves)
+            ranges, calls, marks, memory = (self._space.read(shelf, window) for shelf in shelves)
             self._write_ranges(ranges, open_ranges, window)
             if len(calls):
                 reached = self._write_calls(calls, open_calls, open_ranges, window, reached)
             if len(marks):
                 self._write_marks(marks, open_ranges)
+            if len(memory):
+                self._space.add(self._staged["memory"], self._in_ranges(memory, open_ranges))
         self._space.discard(*shelves, self._allocations)
 
     def _begin_of(self, window: Window) -> int | None:
@@ -162,8 +167,14 @@ class _Transformation:
 
     def _write_marks(self, marks: pl.DataFrame, ranges: nesting.Sweep) -> None:
         marks = in_canonical_order(with_fields(marks, ("thread", "start_ns")), "start_ns")
-        marks = times.shifted(self._writer.numbered("marks", marks), self._origin)
-        self._writer.write("marks", markers.styled(ranges.place(marks), self._task.categories))
+        marks = times.checked_instants(self._writer.numbered("marks", marks), self._origin)
+        self._write_checked("marks", markers.styled(ranges.place(marks), self._task.categories))
+
+    def _in_ranges(self, events: pl.DataFrame, ranges: nesting.Sweep) -> pl.DataFrame:
+        """A framework's allocator makes no call, so its events are placed by their own thread."""
+        events = with_fields(events, ("thread", "start_ns")).sort("start_ns")
+        around = ranges.innermost(times.checked_instants(events, self._origin))
+        return events.with_columns(around=pl.when(pl.col("thread").is_not_null()).then(around))
 
     def _launches_of(self, work: pl.DataFrame) -> pl.DataFrame:
         calls = self._space.matching(self._launches, work["correlation_id"])
@@ -211,29 +222,37 @@ class _Transformation:
         for status, code in codes.items():
             self._found[code] += int((rows["status"] == status).sum())
 
+    def _write_checked(self, table: str, rows: pl.DataFrame) -> None:
+        self._count_statuses(rows, invalid="invalid_times")
+        self._writer.write(table, rows)
+
     def _write_memory_events(self) -> None:
         for events in self._windows("memory", "start_ns", "correlation_id", "type", "name"):
             events = self._writer.numbered("memory_events", in_canonical_order(events, "start_ns"))
-            events = correlate.without_zero_ids(times.shifted(events, self._origin))
+            events = correlate.without_zero_ids(times.checked_instants(events, self._origin))
             events = correlate.linked(events, self._launches_of(events))
-            self._writer.write("memory_events", events.with_columns(kind="type", allocator="name"))
+            if "around" in events.columns:
+                events = events.with_columns(pl.coalesce("range_id", "around"))
+            self._write_checked("memory_events", events.with_columns(kind="type", allocator="name"))
 
     def _write_syncs(self) -> None:
         for syncs in self._windows("syncs", *_TIMES, "correlation_id", "type"):
             syncs = self._writer.numbered("syncs", in_canonical_order(syncs, "start_ns"))
             syncs = correlate.without_zero_ids(times.checked_host_times(syncs, self._origin))
             syncs = correlate.linked(syncs, self._launches_of(syncs))
-            self._writer.write("syncs", syncs.with_columns(kind="type"))
+            self._write_checked("syncs", syncs.with_columns(kind="type"))
 
     def _write_overheads(self) -> None:
         for spans in self._windows("overheads", *_TIMES):
             spans = self._writer.numbered("overheads", in_canonical_order(spans, "start_ns"))
-            self._writer.write("overheads", times.checked_host_times(spans, self._origin))
+            self._write_checked("overheads", times.checked_host_times(spans, self._origin))
 
     def _write_counters(self) -> None:
-        for counters in self._windows("counters", "order", "device", "payload", *self._kernels):
+        for counters in self._windows(
+            "counters", "order", "start_ns", "device", "payload", *self._kernels
+        ):
             counters = self._writer.numbered("counters", in_canonical_order(counters, "order"))
-            counters = correlate.without_zero_ids(times.shifted(counters, self._origin))
+            counters = correlate.without_zero_ids(times.checked_instants(counters, self._origin))
             kernels = {
                 key: with_fields(self._space.matching(shelf, counters[key]), (key, "id", "device"))
                 for key, shelf in self._kernels.items()
@@ -243,4 +262,4 @@ class _Transformation:
             self._found["unlinked_counters"] += len(
                 counters.filter(names_kernel, pl.col("gpu_op_id").is_null())
             )
-            self._writer.write("counters", counters.with_columns(text="payload"))
+            self._write_checked("counters", counters.with_columns(text="payload"))

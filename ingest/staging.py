@@ -66,16 +66,21 @@ def stage(path: Path, batches: Iterable[pl.DataFrame], workspace: Workspace) -> 
     for batch in batches:
         if batch.is_empty():
             continue
-        batch = _in_working_types(with_fields(without_null_columns(batch), ("kind", "process")))
+        batch, too_large = _in_working_types(
+            with_fields(without_null_columns(batch), ("kind", "process"))
+        )
         counts: dict[str | None, int] = dict(batch["kind"].value_counts().iter_rows())
         for name, (_, kinds) in _SHELVES.items():
             if any(kind in counts for kind in kinds):
                 _shelve(_only(batch, kinds, counts), name, processes, workspace)
         if any(kind in counts for kind in _FACTS):
             facts.append(_only(batch, _FACTS, counts))
+        notes = [
+            diagnostic("values_out_of_range", count, name) for name, count in (+too_large).items()
+        ]
         for kind in counts.keys() - raw.KINDS.keys():
-            unknown = diagnostic("unknown_records", counts[kind], f"kind {kind}")
-            facts.append(_in_working_types(unknown))
+            notes.append(diagnostic("unknown_records", counts[kind], f"kind {kind}"))
+        facts += (_in_working_types(note)[0] for note in notes)
     described = pl.concat(facts, how="diagonal", rechunk=True)
     for key in described.filter(kind="process")["process"].unique():
         if key is not None or not processes:
@@ -88,13 +93,15 @@ def _fields(kinds: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(("kind", *fields, "attributes")))
 
 
-def _in_working_types(batch: pl.DataFrame) -> pl.DataFrame:
-    changes = [
-        pl.col(name).cast(WORKING_TYPES[name])
-        for name, kind in batch.schema.items()
-        if kind != WORKING_TYPES[name]
+def _in_working_types(batch: pl.DataFrame) -> tuple[pl.DataFrame, Counter[str]]:
+    """Also counts, by column, the values that did not fit and became null."""
+    changed = [
+        column.cast(WORKING_TYPES[column.name], strict=False)
+        for column in batch.get_columns()
+        if column.dtype != WORKING_TYPES[column.name]
     ]
-    return batch.with_columns(changes) if changes else batch
+    lost = {each.name: each.null_count() - batch[each.name].null_count() for each in changed}
+    return batch.with_columns(changed) if changed else batch, Counter(lost)
 
 
 def _only(

@@ -138,8 +138,8 @@ class Session:
         self.connection.execute(f"set variable {name} = {literal(value)}")
 
     def provide_all(self) -> None:
-        parts = catalog.paths("store" if self._spans_runs else "parts")
-        self.provide(" ".join([*catalog.paths("views"), *catalog.paths("macros"), *parts]))
+        of_store = catalog.paths("store") if self._spans_runs else ()
+        self.provide(" ".join([*catalog.paths("views"), *catalog.paths("macros"), *of_store]))
 
     def provide(self, sql: str) -> None:
         """Create the views and macros that the text names."""

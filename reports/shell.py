@@ -28,6 +28,7 @@ _LEAVE = (".quit", ".exit", ".q", "quit", "exit", "\\q")
 
 def run_shell(session: Session, show: Callable[[str], None]) -> None:
     """Read statements until the end of input, and hand each to `show`."""
+    session.provide_all()
     names = session.rows(
         "select table_name, column_name from information_schema.columns where table_schema = 'main'"
     )

@@ -8,13 +8,17 @@ import polars as pl
 
 STATUS = pl.Enum(["ok", "unfinished", "invalid"])
 LATEST = 2**63 - 1
+_IMPLAUSIBLE = 2**62  # the year 2116; below it, no sum or difference of two times overflows
 
 # A start of 0 is real on a clock that begins with the trace, and a missing value on one that
 # begins at boot or in 1970. Only the second kind of clock gives the same record a far-off end.
 _LONGEST_FROM_ZERO_NS = 3600 * 10**9
 
 _start, _end = pl.col("start_ns"), pl.col("end_ns")
-_reversed = (_end < _start) | (_start < 0) | ((_start == 0) & (_end > _LONGEST_FROM_ZERO_NS))
+_impossible_end = (
+    (_end < _start) | (_end >= _IMPLAUSIBLE) | ((_start == 0) & (_end > _LONGEST_FROM_ZERO_NS))
+)
+_plausible_start = _start.is_between(0, _IMPLAUSIBLE, closed="left").fill_null(False)
 
 
 def checked_op_times(ops: pl.DataFrame, origin_ns: int) -> pl.DataFrame:
@@ -23,8 +27,8 @@ def checked_op_times(ops: pl.DataFrame, origin_ns: int) -> pl.DataFrame:
     ops = ops.with_columns(
         _status(
             ok=duration_only,
-            unfinished=(_start >= 0) & (_end.is_null() | (_end == 0)),
-            invalid=_start.is_null() | _impossible(origin_ns),
+            unfinished=_plausible_start & (_end.is_null() | (_end == 0)),
+            invalid=~_plausible_start | _impossible_end,
         )
     )
     ok = pl.col("status") == "ok"
@@ -40,8 +44,8 @@ def checked_host_times(frame: pl.DataFrame, origin_ns: int) -> pl.DataFrame:
     frame = frame.with_columns(
         _status(
             ok=pl.lit(False),
-            unfinished=((_start >= 0) & _end.is_null()) | ((_start > 0) & (_end == 0)),
-            invalid=_start.is_null() | (_end == 0) | _impossible(origin_ns),
+            unfinished=_plausible_start & (_end.is_null() | ((_start > 0) & (_end == 0))),
+            invalid=~_plausible_start | (_end == 0) | _impossible_end,
         )
     )
     ok = pl.col("status") == "ok"
@@ -52,13 +56,14 @@ def checked_host_times(frame: pl.DataFrame, origin_ns: int) -> pl.DataFrame:
     )
 
 
-def shifted(frame: pl.DataFrame, origin_ns: int) -> pl.DataFrame:
-    """Move instants and samples onto the source's clock."""
-    return frame.with_columns(pl.col(r"^(start|end)_ns$") + origin_ns)
-
-
-def _impossible(origin_ns: int) -> pl.Expr:
-    return _reversed | (_end > LATEST - max(origin_ns, 0) - 1)
+def checked_instants(frame: pl.DataFrame, origin_ns: int) -> pl.DataFrame:
+    """Add `status` to marks, memory events and samples, which need not have a time."""
+    times = pl.col(r"^(start|end)_ns$")
+    impossible = pl.any_horizontal(~times.is_between(0, _IMPLAUSIBLE, closed="left"))
+    return frame.with_columns(
+        pl.when(~impossible.fill_null(False)).then(times + origin_ns),
+        _status(ok=pl.lit(False), unfinished=pl.lit(False), invalid=impossible),
+    )
 
 
 def _status(*, ok: pl.Expr, unfinished: pl.Expr, invalid: pl.Expr) -> pl.Expr:

@@ -198,3 +198,13 @@ def test_loss_marks_the_run_incomplete(tmp_path):
     run = make_run(tmp_path, [call(1, 2, 1), kernel(3, 4, 1), *dropped, fact("hologram")])
     assert diagnostics(run) == {"dropped_records": 7, "unknown_records": 1}
     assert run.sql("select complete from runs").item() is False
+
+
+def test_times_that_would_overflow_are_impossible(tmp_path):
+    marks = [fact("mark", name="m", start_ns=time) for time in (-(2**63) + 1, 5, 2**63 - 1)]
+    run = make_run(
+        tmp_path, [*marks, call(1, 2, 1), call(2**63 - 2, None), kernel(3, 2**63 - 1, 1)]
+    )
+    assert run.sql("select start_ns from marks")["start_ns"].to_list() == [None, 5, None]
+    assert run.sql("select duration_ns from runs").item() == 4
+    assert diagnostics(run) == {"invalid_times": 2, "invalid_calls": 1, "invalid_ops": 1}

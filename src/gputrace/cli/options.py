@@ -148,7 +148,12 @@ class Pairing(Selection):
 class Destination:
     format: Annotated[
         Literal["table", "csv", "json", "markdown", "parquet"] | None,
-        typer.Option("--format", "-f", help="By default table, or what the suffix of -o says."),
+        typer.Option(
+            "--format",
+            "-f",
+            metavar="FORMAT",
+            help="table, csv, json, markdown or parquet; by default from the suffix of -o.",
+        ),
     ] = None
     output: Annotated[
         Path | None,

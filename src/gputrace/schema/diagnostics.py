@@ -55,7 +55,8 @@ CAPTURE: dict[str, Code] = {
 
 COUNTERS: dict[str, Code] = {
     "kernel_replay": Code(
-        "warning", "Kernels were replayed to read their counters, so this run's times are distorted."
+        "warning",
+        "Kernels were replayed to read their counters, so this run's times are distorted.",
     ),
     "unmeasured_launches": Code("warning", "Launches were traced, but have no counters."),
     "samples_lost": Code(
@@ -109,6 +110,7 @@ JSON_READERS: dict[str, Code] = {
 }
 
 TABLE_READERS: dict[str, Code] = {
+    "values_out_of_range": Code("warning", "Values too large for their column became NULL."),
     "unknown_records": Code("warning", "Records of a kind that gputrace does not read."),
     "unread_tables": Code("info", "The source has other events, which gputrace does not read."),
     "skipped_rows": Code("warning", "Rows of a table are not records, and were skipped."),
@@ -135,6 +137,7 @@ ANALYSIS: dict[str, Code] = {
     "invalid_calls": Code("warning", "API calls have impossible times; their times are NULL."),
     "unclosed_ranges": Code("warning", "Ranges were never closed; their ends are NULL."),
     "invalid_ranges": Code("warning", "Ranges have impossible times; their times are NULL."),
+    "invalid_times": Code("warning", "Other events have impossible times; their times are NULL."),
     "unmatched_range_ends": Code("warning", "Range ends have no start, and so no name or row."),
     "unmatched_marker_data": Code("warning", "Marker payloads have no marker, and so no row."),
     "unlinked_counters": Code("info", "Counter values name a kernel that is not in the trace."),

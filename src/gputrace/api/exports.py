@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gputrace.api.store import Store
 from gputrace.errors import UsageError
 from gputrace.reports.filters import Filters
 from gputrace.schema import raw
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 
     from gputrace.api.run import FilterOptions, Run
     from gputrace.ingest.readers.base import Source
+    from gputrace.reports.regressions.gate import Thresholds
+    from gputrace.reports.regressions.verdict import Verdict
 
 # Each of the others is a module of `reports/export/`, with `write(session, path)`.
 FORMS = ("html", "perfetto", "raw", "duckdb")
@@ -25,16 +28,56 @@ FORMS = ("html", "perfetto", "raw", "duckdb")
 def export_run(run: Run, to: str, output: Path, filters: FilterOptions) -> Path:
     if to not in FORMS:
         raise UsageError(f"{to!r} is not a form of export", f"Choose from {', '.join(FORMS)}.")
-    if to != "raw":
+    if to == "raw":
+        _export_raw(run, output, filters)
+    elif to == "html" and isinstance(run, Store):
+        export_store_page(run, output, filters)
+    elif to == "duckdb" and isinstance(run, Store) and run._choice is None:
+        from gputrace.reports.export.duckdb import write_store
+
+        write_store(run._query_session(filters), output)
+    else:
         import_module(f"gputrace.reports.export.{to}").write(run._session(filters), output)
-        return output
+    return output
+
+
+def export_store_page(
+    store: Store,
+    output: Path,
+    filters: FilterOptions | None = None,
+    *,
+    verdicts: Sequence[Verdict] | None = None,
+    thresholds: Mapping[str, Thresholds] | None = None,
+    errors: Mapping[str, str] | None = None,
+) -> None:
+    """Every name's verdict, trends and diff, then the latest run, or the latest that failed.
+
+    A job that has judged its runs gives its `verdicts`, the `thresholds` of each name, and the
+    `errors` of those that it could not judge, so that the page says what the job said.
+    """
+    from gputrace.reports.export import html
+    from gputrace.reports.export.page import history
+
+    runs, limits = store._named(None), thresholds or {}
+    if verdicts is None:
+        latest = store._stored()
+        names = {run.name for run in runs} if store._choice is None else {latest.name}
+        verdicts = [store.check(name, thresholds=limits.get(name)) for name in names]
+    verdicts = sorted(verdicts, key=lambda verdict: (verdict.passed, -verdict.run.run_id))
+    histories = [history.gather(runs, each, limits.get(each.run.name)) for each in verdicts]
+    shown = next((each.run for each in verdicts if not each.run.pruned), None)
+    session = store._opened(shown)._session(filters or {}) if shown else None
+    content = html.StoreContent(store.path.name, histories, dict(errors or {}), shown)
+    html.write(session, output, content)
+
+
+def _export_raw(run: Run, output: Path, filters: FilterOptions) -> None:
     from gputrace.capture.raw_file import write_raw
 
     if len(run._sources) == 1 and not Filters.of(**filters).narrows:
         write_raw(_records_of_source(run._sources[0], run._settings.salvage), output)
     else:
         write_raw(_records_of_dataset(run, filters), output)
-    return output
 
 
 def _records_of_source(source: Source, salvage: bool) -> Iterator[pa.Table]:

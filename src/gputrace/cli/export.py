@@ -25,9 +25,13 @@ def export(
 ) -> None:
     """Write a run as a page, a Perfetto trace, a raw file or a DuckDB database.
 
+    Of a store, the page has the verdicts, trends and diffs, and the database has all runs.
+
     \b
     Examples:
       gputrace export run.gputrace --to html -o run.html
+      gputrace export run.gputrace --to perfetto -o run.pftrace --from 1s --until 2s
+      gputrace export nightly.store --to duckdb -o all.duckdb
       gputrace export trace.json.gz --to raw -o run.parquet
     """
     reading.open(source).export(to, output, **scope.filters)

@@ -1,0 +1,101 @@
+// The charts, which plotly.js draws. Each function gives a chart's traces and layout.
+
+// Plotly reads tags in its texts, and text from a trace must stay text.
+function lines(...texts) {
+  const escape = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+  return texts.filter(Boolean).map(escape).join("<br>");
+}
+
+function faded(colour, alpha) {
+  return colour.replace("rgb(", "rgba(").replace(")", `, ${alpha})`);
+}
+
+function timeScale(values) {
+  const [size, unit] = timeUnit(Math.max(...values));
+  return { scale: (ns) => (ns === null ? null : ns / size), axis: { ticksuffix: unit } };
+}
+
+function wholeNumbers(first, last) {
+  return { showgrid: false, tickformat: "d", ...(last - first < 8 && { dtick: 1 }) };
+}
+
+function stepsChart({ points }, colours) {
+  const { scale, axis } = timeScale(points.map((point) => point.duration_ns));
+  const x = points.map((point) => point.step);
+  const hovertext = points.map((point) => lines(
+    point.last_step > point.step ? `Steps ${point.step} to ${point.last_step}` : `Step ${point.step}`,
+    `${duration(point.duration_ns)} on the host`,
+    point.max_ns > point.duration_ns && `${duration(point.max_ns)} at most`,
+    point.gpu_ns !== null && `${duration(point.gpu_ns)} of GPU work`,
+    point.is_unusual && "Warm-up or outlier",
+  ));
+  const bars = (name, color, y) => ({ type: "bar", name, x, y: y.map(scale), hovertext, marker: { color } });
+  const lengths = (isUnusual) => points.map((p) => (p.is_unusual === isUnusual ? p.duration_ns : null));
+  const traces = [
+    bars("Step", colours.idle, lengths(false)),
+    bars("Warm-up or outlier", faded(colours.bad, 0.45), lengths(true)),
+    bars("Sum of GPU work", colours.compute, points.map((point) => point.gpu_ns)),
+  ].filter(({ y }) => y.some((value) => value !== null));
+  // Where streams overlap, the sum can pass the step, and must not hide it.
+  traces.at(-1).width = x.length > 1 && traces.length > 1 ? 0.45 * (x[1] - x[0]) : undefined;
+  return [traces, { barmode: "overlay", showlegend: true, xaxis: wholeNumbers(x[0], x.at(-1)), yaxis: axis }];
+}
+
+function trendChart({ runs, run_ids, statuses, values_ns, lows_ns, highs_ns, reds }, colours) {
+  const { scale, axis } = timeScale(values_ns);
+  const x = run_ids.map((_, at) => at), every = Math.ceil(x.length / 8);
+  const ticks = x.filter((at) => (x.length - 1 - at) % every === 0);
+  const band = {
+    type: "bar", x, width: 1, hoverinfo: "skip", base: lows_ns.map((ns) => scale(ns ?? 0)),
+    y: highs_ns.map((ns, at) => (ns === null ? null : scale(ns - lows_ns[at]))),
+    marker: { color: faded(colours.accent, 0.2), line: { width: 0 } },
+  };
+  const line = {
+    x, y: values_ns.map(scale), mode: "lines+markers", line: { color: colours.muted, width: 1.2 },
+    marker: {
+      color: reds.map((isRed) => (isRed ? colours.bad : colours.accent)),
+      size: reds.map((isRed) => (x.length > 40 ? 4 : 6) + 3 * isRed),
+      symbol: highs_ns.map((ns, at) => (reds[at] ? "diamond" : ns === null ? "circle-open" : "circle")),
+      opacity: 1, line: { width: highs_ns.map((ns) => Number(ns === null)) },
+    },
+    hovertext: x.map((at) => lines(
+      runs[run_ids[at]], `${duration(values_ns[at])}; the run's verdict: ${statuses[at]}`,
+      highs_ns[at] !== null && `Expected ${duration(lows_ns[at])} to ${duration(highs_ns[at])}`,
+    )),
+  };
+  // Bars would pull the axis down to zero, where a change of a few percent does not show.
+  const all = [...values_ns, ...lows_ns, ...highs_ns].filter((ns) => ns !== null).map(scale);
+  const low = Math.min(...all), high = Math.max(...all), margin = 0.15 * (high - low) || 0.05 * high || 1;
+  return [[band, line], {
+    xaxis: { showgrid: false, tickvals: ticks, ticktext: ticks.map((at) => String(run_ids[at])) },
+    yaxis: { ...axis, range: [low - margin, high + margin], nticks: 5 },
+  }];
+}
+
+const CHARTS = { steps: stepsChart, trend: trendChart };
+
+function drawChart(chart, colours) {
+  const [traces, layout] = CHARTS[chart.type](chart, colours);
+  const axis = { gridcolor: colours.line, zeroline: false, automargin: true, fixedrange: !layout.dragmode };
+  return Plotly.react(chart.id, traces.map((trace) => ({ hoverinfo: "text", ...trace })), {
+    paper_bgcolor: "transparent", plot_bgcolor: "transparent", showlegend: false,
+    font: { family: colours.font, size: 11, color: colours.muted },
+    margin: { t: 6, r: 6, b: 20, l: 10 },
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+    hoverlabel: { bgcolor: colours.card, bordercolor: colours.line, align: "left", font: { color: colours.text } },
+    ...layout, xaxis: { ...axis, ...layout.xaxis }, yaxis: { ...axis, ...layout.yaxis },
+  }, { displayModeBar: false, responsive: true });
+}
+
+// Those in a folded section wait until it opens.
+async function drawCharts(charts) {
+  const colours = palette();
+  for (const chart of charts) {
+    const section = document.getElementById(chart.id).closest("details");
+    if (section && !section.open) {
+      section.addEventListener("toggle", () => drawChart(chart, palette()), { once: true });
+    } else {
+      await drawChart(chart, colours);
+    }
+  }
+}

@@ -15,6 +15,6 @@
 --   allocator       VARCHAR  Such as `torch`; NULL for the driver.
 --   correlation_id  BIGINT   The source's id.
 --   api_call_id     BIGINT   The call that caused it.
---   range_id        BIGINT   The innermost range around that call.
+--   range_id        BIGINT   The innermost range around that call, or on its thread.
 --   attributes      JSON     Whatever else the source tells.
 select * replace (attributes::JSON as attributes) from stored.memory_events

@@ -85,7 +85,7 @@ def _sources_at(path: Path) -> list[Source]:
         log.warning("%s was never finished; reading what %s holds", path, spool_folder(path))
         return _sources_at(spool_folder(path))
     if glob.has_magic(str(path)):
-        matches = _in_natural_order(map(Path, glob.glob(str(path), recursive=True)))
+        matches = in_natural_order(map(Path, glob.glob(str(path), recursive=True)))
         return _require_some(_among(matches, _MAX_DEPTH), path, "no trace matches it", matches)
     raise InputError("there is no such file or folder", "Check the path.", path)
 
@@ -96,7 +96,7 @@ def _require_some(
     if sources:
         return sources
     try:
-        for member in filter(Path.is_file, _in_natural_order(members)):
+        for member in filter(Path.is_file, in_natural_order(members)):
             detect.reader_for(member)
     except InputError as error:
         example = f"{cause} (of {member.name}: {error.cause})"
@@ -110,7 +110,7 @@ def _file(path: Path) -> Source:
         return Source(reader, path.parent)
     if reader == "rocprofv3_csv" and (match := _ROCPROFV3_FILE.search(path.name)):
         prefix = path.name[: match.start()]
-        first, *others = _in_natural_order(
+        first, *others = in_natural_order(
             sibling
             for sibling in path.parent.glob(glob.escape(prefix) + "*")
             if (same := _ROCPROFV3_FILE.search(sibling.name)) and same.start() == len(prefix)
@@ -128,7 +128,7 @@ def _folder(folder: Path, depth: int) -> list[Source]:
     if detect.is_nsys_folder(folder):
         return [Source("nsys.parquet", folder)]
     visible = (path for path in folder.iterdir() if not path.name.startswith("."))
-    return _among(_in_natural_order(visible), depth, folders_last=True)
+    return _among(in_natural_order(visible), depth, folders_last=True)
 
 
 def _among(paths: list[Path], depth: int, *, folders_last: bool = False) -> list[Source]:
@@ -202,7 +202,7 @@ def _warn_of(reason: str, skipped: list[Path]) -> None:
         log.warning("skipped as %s: %s%s", reason, ", ".join(map(str, skipped[:5])), more)
 
 
-def _in_natural_order(paths: Iterable[Path]) -> list[Path]:
+def in_natural_order(paths: Iterable[Path]) -> list[Path]:
     def key(path: Path) -> tuple[list[str | int], Path]:
         parts = re.split(r"([0-9]+)", str(path))
         return [int(part) if index % 2 else part for index, part in enumerate(parts)], path

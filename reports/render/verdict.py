@@ -103,7 +103,8 @@ def text(verdicts: Sequence[Verdict], errors: dict[str, str], screen: Screen) ->
         for title, rows in _tables(verdict):
             yield from ("", screen.paint(title, BOLD), *Table(_COLUMNS, screen).lines(rows))
     for name, error in errors.items():
-        yield from ("", screen.paint(printable(f"{name}: ERROR"), f"{BOLD};{RED}"))
+        yield from [""] * bool(verdicts or name != next(iter(errors)))
+        yield screen.paint(printable(f"{name}: ERROR"), f"{BOLD};{RED}")
         yield from map(printable, error.splitlines())
 
 

@@ -4,43 +4,62 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from gputrace.api.benchmarking import Benchmark, benchmark
     from gputrace.api.ingestion import create_dataset
+    from gputrace.api.nightly.job import nightly
+    from gputrace.api.profiling import Profile, profile
     from gputrace.api.run import Run, open
     from gputrace.api.store import Store
     from gputrace.api.storing import add_run
+    from gputrace.capture.regions import mark, region
     from gputrace.errors import GputraceError
     from gputrace.reports.regressions.gate import Thresholds
     from gputrace.reports.regressions.verdict import Verdict
 
 __version__ = "0.1.0"
 __all__ = [
+    "Benchmark",
     "GputraceError",
+    "Profile",
     "Run",
     "Store",
     "Thresholds",
     "Verdict",
     "add_run",
+    "benchmark",
     "create_dataset",
+    "mark",
+    "nightly",
     "open",
+    "profile",
+    "region",
 ]
 
 # A name loads its module when first used, so that importing gputrace costs a program nothing.
 _MODULES = {
+    "Benchmark": "api.benchmarking",
     "GputraceError": "errors",
+    "Profile": "api.profiling",
     "Run": "api.run",
     "Store": "api.store",
     "Thresholds": "reports.regressions.gate",
     "Verdict": "reports.regressions.verdict",
     "add_run": "api.storing",
+    "benchmark": "api.benchmarking",
     "create_dataset": "api.ingestion",
+    "mark": "capture.regions",
+    "nightly": "api.nightly.job",
     "open": "api.run",
+    "profile": "api.profiling",
+    "region": "capture.regions",
 }
 
 
 def __getattr__(name: str) -> object:
     if name not in _MODULES:
         raise AttributeError(f"module 'gputrace' has no attribute {name!r}")
-    return getattr(import_module(f"gputrace.{_MODULES[name]}"), name)
+    globals()[name] = getattr(import_module(f"gputrace.{_MODULES[name]}"), name)
+    return globals()[name]
 
 
 def __dir__() -> list[str]:

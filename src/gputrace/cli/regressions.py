@@ -2,6 +2,12 @@
 
 from __future__ import annotations
 
+import logging
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -12,7 +18,14 @@ from gputrace.cli.options import SOURCE_HELP, Destination, Pairing, Resources, g
 from gputrace.cli.store import Name, StorePath, WhichRun, open_store
 from gputrace.errors import UsageError
 
+log = logging.getLogger(__name__)
+
 _GATE_FAILED = 1
+
+VerdictFormat = Annotated[
+    Literal["table", "json", "markdown", "junit"] | None,
+    typer.Option("--format", "-f", help="By default table, or what a file's suffix says."),
+]
 
 
 @app.command()
@@ -68,10 +81,7 @@ def check(
             "--assert", metavar="SQL", help="A query or .sql file that must give true, or no rows."
         ),
     ] = None,
-    format: Annotated[
-        Literal["table", "json", "markdown", "junit"] | None,
-        typer.Option("--format", "-f", help="By default table, or what the suffix of -o says."),
-    ] = None,
+    format: VerdictFormat = None,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="Write here, not to stdout."),
@@ -94,12 +104,42 @@ def check(
         budgets=dict(map(_budget, budget or [])),
         assertions=assertion or [],
     )
-    try:
+    with _gate(verdict.passed):
         write_verdicts([verdict], format, output)
+
+
+@app.command()
+@grouped
+def nightly(
+    job: Annotated[Path, typer.Argument(metavar="JOB.toml", help="The job.", readable=False)],
+    format: VerdictFormat = None,
+) -> None:
+    """Record, ingest, check, report, prune and notify, as a job file says.
+
+    Exits with 1 if a workload fails or regresses.
+
+    \b
+    Example:
+      gputrace nightly examples/nightly/samples.toml
+    """
+    from gputrace.api.nightly.job import nightly as run_job
+    from gputrace.reports.regressions.output import write_verdicts
+
+    # A scheduler ends a job with SIGTERM, which must reach the workload too.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    result = run_job(job)
+    with _gate(bool(result)):
+        write_verdicts(result.verdicts, format, None, result.errors)
+        log.info("The reports are in %s.", result.output)
+
+
+@contextmanager
+def _gate(passed: bool) -> Iterator[None]:
+    try:
+        yield
     except BrokenPipeError:  # `check | head` must not turn a regression into a pass
-        if verdict:
-            raise
-    if not verdict:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    if not passed:
         raise typer.Exit(_GATE_FAILED)
 
 

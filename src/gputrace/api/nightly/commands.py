@@ -1,0 +1,100 @@
+"""Run the commands of a job file."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from gputrace.errors import UsageError
+
+_SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?~#\n\\'\"\[]|^\s*\w+=")
+_GRACE_SECONDS = 20  # for the recorder to save what it has
+_SHORT_SECONDS = 120  # for a label or a notification
+
+
+def arguments(command: str | Sequence[str]) -> list[str]:
+    """As `make` does, a text goes to a shell only if it needs one. Then the recorder sees the
+    program itself, and finds the CUPTI that came with it.
+    """
+    if not isinstance(command, str):
+        return list(command)
+    words = command.split()
+    is_program = bool(words) and ("/" in words[0] or shutil.which(words[0]))
+    return words if is_program and not _SHELL_SYNTAX.search(command) else ["sh", "-c", command]
+
+
+def run_logged(
+    argv: Sequence[str], folder: Path, log_file: Path, timeout: float | None
+) -> str | None:
+    """Run a workload with its output in a file, and say what went wrong, if anything did."""
+    with log_file.open("wb") as stream:
+        return _run(argv, folder, timeout, stdout=stream, stderr=stream)
+
+
+def output_of(command: str | Sequence[str], folder: Path) -> str:
+    with tempfile.TemporaryFile() as stream:
+        if failure := _run(arguments(command), folder, _SHORT_SECONDS, stdout=stream):
+            raise UsageError(f"the command {failure}", "Try it in the job file's folder.")
+        stream.seek(0)
+        return stream.read().decode(errors="replace").strip()
+
+
+def notify(
+    command: str | Sequence[str], folder: Path, message: str, variables: Mapping[str, str]
+) -> str | None:
+    """Give it a message on its standard input, and say what went wrong, if anything did."""
+    with tempfile.TemporaryFile() as stream:
+        stream.write(message.encode())
+        stream.seek(0)
+        # Its output goes to stderr, so that stdout stays the job's result.
+        return _run(arguments(command), folder, _SHORT_SECONDS, stream, 2, variables=variables)
+
+
+def _run(
+    argv: Sequence[str],
+    folder: Path,
+    timeout: float | None,
+    stdin: IO[bytes] | int = subprocess.DEVNULL,
+    stdout: IO[bytes] | int | None = None,
+    stderr: IO[bytes] | None = None,
+    variables: Mapping[str, str] | None = None,
+) -> str | None:
+    try:
+        child = subprocess.Popen(
+            argv,
+            cwd=folder,
+            env={**os.environ, **(variables or {})},
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+            start_new_session=True,
+        )
+    except (OSError, ValueError) as error:
+        return f"could not start: {error}"
+    try:
+        status = child.wait(timeout)
+    except subprocess.TimeoutExpired:
+        return f"was stopped after {timeout:g} s"
+    finally:
+        if child.returncode is None:
+            _stop(child)
+    if status < 0:
+        return f"was killed by signal {-status}"
+    return f"exited with status {status}" if status else None
+
+
+def _stop(child: subprocess.Popen[bytes]) -> None:
+    """End its whole process group, so that nothing of it keeps the GPU from the next workload."""
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(child.pid, number)
+        with suppress(subprocess.TimeoutExpired):
+            child.wait(_GRACE_SECONDS)

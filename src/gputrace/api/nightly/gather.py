@@ -1,0 +1,99 @@
+"""Get a workload's new runs into the store."""
+
+from __future__ import annotations
+
+import glob
+import logging
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from os.path import expanduser
+from pathlib import Path
+
+from gputrace import units
+from gputrace.api import storing
+from gputrace.api.nightly import commands
+from gputrace.errors import GputraceError
+from gputrace.ingest import store as writing
+from gputrace.ingest.readers.base import Source
+from gputrace.ingest.settings import Settings, fingerprint
+from gputrace.ingest.sources import in_natural_order
+from gputrace.schema.job import Workload
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Gatherer:
+    workload: Workload
+    folder: Path  # of the job file
+    store: Path
+    log_file: Path
+    settings: Settings
+    added: int = 0
+
+    def gather(self) -> list[str]:
+        """Returns all that went wrong."""
+        return list(self._record() if self.workload.files is None else self._collect())
+
+    def _record(self) -> Iterator[str]:
+        assert self.workload.command is not None
+        with writing.draft(self.store) as scratch:
+            recorder = [sys.executable, "-m", "gputrace", "record", *self.workload.record]
+            recorder += ["-o", str(scratch / "run.parquet"), "--"]
+            failure = self._run([*recorder, *commands.arguments(self.workload.command)])
+            if failure:
+                yield f"{failure} See {self.log_file}."
+            # What a failed command left is kept, but as incomplete, so that `check` is red too.
+            if files := in_natural_order(scratch.glob("*.parquet")):
+                yield from self._add(files, failure)
+            elif not failure:
+                yield f"Nothing was recorded. See {self.log_file}."
+
+    def _collect(self) -> Iterator[str]:
+        command, failure = self.workload.command, None
+        before = {path: _state(path) for found in self._matches().values() for path in found}
+        if command is not None and (failure := self._run(commands.arguments(command))):
+            yield f"{failure} See {self.log_file}."
+        matches = self._matches()
+        paths = [path for found in matches.values() for path in found]
+        written = {path for path in paths if before.get(path) != _state(path)}
+        if not failure:
+            yield from (f"No file matches {each}." for each in matches if not matches[each])
+            if command is not None and paths and not written:
+                yield f"The command wrote no new trace. See {self.log_file}."
+        for run in [paths] if self.workload.ranks and paths else [[path] for path in paths]:
+            yield from self._add(run, failure if written.intersection(run) else None)
+
+    def _matches(self) -> dict[str, list[Path]]:
+        patterns = self.workload.files or []
+        return {
+            pattern: in_natural_order(
+                self.folder / name
+                for name in glob.glob(expanduser(pattern), root_dir=self.folder, recursive=True)
+            )
+            for pattern in ([patterns] if isinstance(patterns, str) else patterns)
+        }
+
+    def _run(self, argv: list[str]) -> str | None:
+        log.info("%s: running, with its output in %s", self.workload.name, self.log_file)
+        limit = self.workload.timeout
+        seconds = units.parse_duration(limit) / 1e9 if limit else None
+        failure = commands.run_logged(argv, self.folder, self.log_file, seconds)
+        return failure and f"The command {failure}."
+
+    def _add(self, paths: list[Path], problem: str | None) -> Iterator[str]:
+        try:
+            run, is_new = storing.add(
+                paths, self.store, self.settings, step=self.workload.step, problem=problem
+            )
+        except GputraceError as error:
+            yield str(error)
+            return
+        if is_new:
+            self.added += 1
+            log.info("%s: added %s from %s", run.name, run, paths[0].name)
+
+
+def _state(path: Path) -> str:
+    return fingerprint([Source("", path)])

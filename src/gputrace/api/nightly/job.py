@@ -1,0 +1,197 @@
+"""The course of a night."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from gputrace.api.exports import export_store_page
+from gputrace.api.ingestion import PathName
+from gputrace.api.nightly import commands
+from gputrace.api.nightly.gather import Gatherer
+from gputrace.api.run import Run
+from gputrace.api.store import Store
+from gputrace.errors import GputraceError, UsageError
+from gputrace.ingest import store as writing
+from gputrace.ingest.settings import Settings
+from gputrace.reports import library, standard
+from gputrace.reports.output import Output
+from gputrace.reports.regressions.gate import Thresholds
+from gputrace.reports.regressions.output import write_verdicts
+from gputrace.reports.regressions.rules import is_sql_file
+from gputrace.reports.regressions.verdict import Verdict
+from gputrace.reports.render import verdict as render
+from gputrace.schema import job as job_file
+from gputrace.schema.job import Workload
+from gputrace.sql.catalog import SqlFile
+
+log = logging.getLogger(__name__)
+
+_PAGE = "report.html"
+_VERDICT_FILES = ("verdict.md", "verdict.json", "verdict.xml")
+
+
+@dataclass
+class NightlyResult:
+    """It is true if every workload ran and passed."""
+
+    output: Path  # the folder of reports
+    verdicts: list[Verdict] = field(default_factory=list)
+    errors: dict[str, str] = field(default_factory=dict)  # by workload, or by the job's key
+
+    def __bool__(self) -> bool:
+        return all(self.verdicts) and not self.errors
+
+
+def nightly(job: PathName) -> NightlyResult:
+    """Run a job file. A mistake in it is raised before anything runs; other faults are returned."""
+    return _Night(Path(job)).run()
+
+
+class _Night:
+    def __init__(self, path: Path) -> None:
+        self._path, self._folder = path, path.absolute().parent
+        self._job = job = job_file.load(path)
+        self._store = self._resolve(job.store)
+        self._result = NightlyResult(self._resolve(job.output))
+        shared = self._read_reports("reports", job.reports)
+        self._reports = {
+            each.name: shared + self._read_reports(f"workload[{number}].reports", each.reports)
+            for number, each in enumerate(job.workload)
+        }
+        for key, check in job_file.checks(job):
+            for name, sql in check.assertions.items():
+                if is_sql_file(sql):
+                    with job_file.at_key(f"{key}.assertions.{name}", path):
+                        check.assertions[name] = library.read(self._resolve(sql)).text
+
+    def run(self) -> NightlyResult:
+        job, result = self._job, self._result
+        with job_file.at_key("store", self._path):
+            writing.create(self._store)
+        with job_file.at_key("output", self._path):
+            _make_folder(result.output)
+        labels = dict(job.labels)
+        for key, command in job.label_commands.items():
+            with self._noting(f"label_commands.{key}"):
+                labels[key] = commands.output_of(command, self._folder)
+        for workload in job.workload:
+            with self._noting(workload.name):
+                self._run_workload(workload, labels | workload.labels)
+        if job.prune:
+            with self._noting("prune"):
+                self._prune(job.prune)
+        self._publish()
+        if job.notify and (job.notify.on == "always" or not result):
+            self._notify(job.notify)
+        return result
+
+    def _run_workload(self, workload: Workload, labels: job_file.Labels) -> None:
+        name, folder = workload.name, self._result.output / workload.name
+        _make_folder(folder)
+        settings = Settings(name, {key: str(value) for key, value in labels.items()})
+        gatherer = Gatherer(workload, self._folder, self._store, folder / "output.log", settings)
+        for error in gatherer.gather():
+            self._note(name, error)
+        if not gatherer.added:
+            if name in self._result.errors:
+                return  # an earlier night's verdict must not stand in for this one's
+            log.info("%s: there is no new run, so the latest is judged again", name)
+        verdict = self._check(workload)
+        self._result.verdicts.append(verdict)
+        if verdict.run.pruned:
+            return
+        run = Run(verdict.run.dataset)
+        with self._noting(name):
+            run.export("html", folder / _PAGE, step=workload.step)
+        for report in self._reports[name]:
+            with self._noting(name, f"report {report.name}: "):
+                session = run._session({"step": workload.step}, warn=False)
+                standard.write_report(session, report, Output("csv", folder / f"{report.name}.csv"))
+
+    def _check(self, workload: Workload) -> Verdict:
+        shared, own = self._job.check, workload.check
+        return Store(self._store).check(
+            workload.name,
+            thresholds=self._thresholds(workload),
+            budgets=shared.budgets | own.budgets,
+            assertions=shared.assertions | own.assertions,
+        )
+
+    def _thresholds(self, workload: Workload) -> Thresholds:
+        """A workload's settings come before the job's."""
+        given = {
+            name: value
+            for check in (self._job.check, workload.check)
+            for name in ("slowdown", "share", "idle")
+            if (value := getattr(check, f"min_{name}")) is not None
+        }
+        return Thresholds(**given)
+
+    def _publish(self) -> None:
+        result = self._result
+        with self._noting("output"):
+            export_store_page(
+                Store(self._store),
+                result.output / _PAGE,
+                verdicts=result.verdicts,
+                thresholds={each.name: self._thresholds(each) for each in self._job.workload},
+                errors=result.errors,
+            )
+        for name in _VERDICT_FILES:
+            with self._noting("output"):
+                write_verdicts(result.verdicts, None, result.output / name, result.errors)
+
+    def _prune(self, rule: job_file.Prune) -> None:
+        """Other jobs may share the store, so only this one's names; the latest is always kept."""
+        store = Store(self._store)
+        ours = {each.name for each in self._job.workload}
+        for name in sorted(ours & {run.name for run in store._named(None)}):
+            if pruned := store.prune(name, keep=rule.keep or 1, older_than=rule.older_than):
+                log.info("%s: pruned runs %s", name, ", ".join(map(str, pruned)))
+
+    def _notify(self, notify: job_file.Notify) -> None:
+        result = self._result
+        variables = {
+            "GPUTRACE_STATUS": "passed" if result else "failed",
+            "GPUTRACE_OUTPUT": str(result.output),
+            "GPUTRACE_STORE": str(self._store),
+        }
+        message = "\n".join(render.markdown(result.verdicts, result.errors))
+        if failure := commands.notify(notify.command, self._folder, message, variables):
+            self._note("notify", f"The command {failure}.")
+
+    def _resolve(self, name: str) -> Path:
+        return self._folder / Path(name).expanduser()
+
+    def _read_reports(self, key: str, names: list[str]) -> list[SqlFile]:
+        with job_file.at_key(key, self._path):
+            return [
+                library.find(str(self._resolve(name)) if is_sql_file(name) else name)
+                for name in names
+            ]
+
+    def _note(self, subject: str, message: str) -> None:
+        errors = self._result.errors
+        errors[subject] = f"{errors[subject]}\n{message}" if subject in errors else message
+
+    @contextmanager
+    def _noting(self, subject: str, lead: str = "") -> Iterator[None]:
+        """Whatever goes wrong with one part, the others run and somebody is told."""
+        try:
+            yield
+        except (GputraceError, OSError) as error:
+            self._note(subject, f"{lead}{error}")
+        except Exception as error:
+            log.debug("%s failed", subject, exc_info=True)
+            self._note(subject, f"{lead}a fault in gputrace: {type(error).__name__}: {error}")
+
+
+def _make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"cannot be made: {error.strerror}", "Name another.", folder) from error

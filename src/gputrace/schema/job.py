@@ -1,0 +1,160 @@
+"""The nightly job file. `docs/nightly.md` explains its keys."""
+
+from __future__ import annotations
+
+import difflib
+import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from gputrace import units
+from gputrace.errors import GputraceError, InputError, UsageError
+
+VERSION = 1
+
+Text = Annotated[str, Meta(min_length=1)]
+Texts = Text | Annotated[list[Text], Meta(min_length=1)]
+Command = Text | Annotated[list[str], Meta(min_length=1)]
+Percent = Annotated[float, Meta(ge=0, le=1e6)]
+Labels = dict[str, str | int]
+
+_FOLDER_NAME = re.compile(r"\w[\w.+@=-]{0,199}")
+_KEYS = "docs/nightly.md lists the keys."
+
+
+class Check(Struct, forbid_unknown_fields=True):
+    min_slowdown: Percent | None = None
+    min_share: Percent | None = None
+    min_idle: Percent | None = None
+    budgets: dict[str, str] = {}
+    assertions: dict[str, Text] = {}
+
+
+class Prune(Struct, forbid_unknown_fields=True):
+    keep: Annotated[int, Meta(ge=1)] | None = None
+    older_than: str | None = None
+
+
+class Notify(Struct, forbid_unknown_fields=True):
+    command: Command
+    on: Literal["always", "failure"] = "always"
+
+
+class Workload(Struct, forbid_unknown_fields=True):
+    name: str
+    command: Command | None = None
+    files: Texts | None = None
+    ranks: bool = False
+    record: list[str] = []
+    timeout: str | None = None
+    step: Text | None = None
+    labels: Labels = {}
+    reports: list[Text] = []
+    check: Check = field(default_factory=Check)
+
+
+class Job(Struct, forbid_unknown_fields=True):
+    store: Text
+    workload: Annotated[list[Workload], Meta(min_length=1)]
+    version: Annotated[int, Meta(ge=1)] = VERSION
+    output: Text = "reports"
+    labels: Labels = {}
+    label_commands: dict[str, Command] = {}
+    reports: list[Text] = []
+    check: Check = field(default_factory=Check)
+    prune: Prune | None = None
+    notify: Notify | None = None
+
+
+def load(path: Path) -> Job:
+    try:
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}", "Check the path.", path) from error
+    except ValueError as error:
+        raise InputError(f"it is not TOML: {error}", "Correct it there.", path) from error
+    if isinstance(version := document.get("version"), int) and version > VERSION:
+        cause = f"job version {version} is newer than this gputrace reads ({VERSION})"
+        raise InputError(cause, "Upgrade gputrace.", path)
+    try:
+        job = msgspec.convert(document, Job)
+    except msgspec.ValidationError as error:
+        raise _mistake(str(error), path) from error
+    _validate(job, path)
+    return job
+
+
+@contextmanager
+def at_key(key: str, path: Path) -> Iterator[None]:
+    """Blame a key of the job file for any error."""
+    try:
+        yield
+    except GputraceError as error:
+        subject = f"{error.path}: " if error.path else ""
+        raise UsageError(f"{key}: {subject}{error.cause}", error.remedy, path) from error
+
+
+def checks(job: Job) -> Iterator[tuple[str, Check]]:
+    yield "check", job.check
+    for number, workload in enumerate(job.workload):
+        yield f"workload[{number}].check", workload.check
+
+
+def _mistake(message: str, path: Path) -> UsageError:
+    what, _, where = message.partition(" - at `$")
+    key = where.removeprefix(".").removesuffix("`")
+    if named := re.fullmatch(
+        r"Object (contains unknown|missing required) field `(.*)`", what, re.DOTALL
+    ):
+        key = f"{key}.{named[2]}".removeprefix(".")
+        if named[1] == "missing required":
+            return UsageError(f"{key}: this key is missing", f"Add it; {_KEYS}", path)
+        table = re.sub(r"\[\d+\]", "", where.removesuffix("`")).rpartition(".")[2]
+        tables = {"check": Check, "prune": Prune, "notify": Notify, "workload": Workload, "": Job}
+        near = difflib.get_close_matches(named[2], tables[table].__struct_fields__, 1)
+        hint = f"Did you mean {near[0]}? " if near else ""
+        return UsageError(f"{key}: there is no such key", hint + _KEYS, path)
+    what = what.replace("`", "").replace(" | null", "").replace("object", "table")
+    return UsageError(f"{key}: {what[0].lower()}{what[1:]}", f"Correct it; {_KEYS}", path)
+
+
+def _validate(job: Job, path: Path) -> None:
+    times: dict[str, str | None] = {
+        f"{key}.budgets.{name}": limit
+        for key, check in checks(job)
+        for name, limit in check.budgets.items()
+    }
+    for number, workload in enumerate(job.workload):
+        times[f"workload[{number}].timeout"] = workload.timeout
+        earlier = [each.name for each in job.workload[:number]]
+        for key, cause, remedy in _faults(workload, earlier):
+            raise UsageError(f"workload[{number}].{key}: {cause}", remedy, path)
+    if job.prune:
+        times["prune.older_than"] = job.prune.older_than
+        if job.prune.keep is None and job.prune.older_than is None:
+            raise UsageError("prune: it is empty", "Give keep, older_than or both.", path)
+    for key, text in times.items():
+        if text is not None:
+            with at_key(key, path):
+                units.parse_duration(text)
+
+
+def _faults(workload: Workload, earlier: list[str]) -> Iterator[tuple[str, str, str]]:
+    if not _FOLDER_NAME.fullmatch(workload.name):
+        yield "name", f"{workload.name!r} cannot name a folder", "Use letters, digits, _ and -."
+    if workload.name in earlier:
+        yield "name", f"{workload.name!r} is used twice", "Give each workload its own name."
+    if workload.command is None and workload.files is None:
+        yield "command", "there is nothing to run or collect", "Give command, files or both."
+    if workload.record and workload.files is not None:
+        yield "record", "a workload with files is not recorded", "Leave out record, or files."
+    if workload.timeout and workload.command is None:
+        yield "timeout", "there is no command to limit", "Leave it out."
+    if workload.ranks and workload.files is None:
+        yield "ranks", "it is about files", "Leave it out: a recording holds all its ranks."

@@ -132,7 +132,7 @@ def _unpacked(file: io.BufferedReader, path: Path) -> Pieces:
 
 
 def _within_ratio(pieces: Pieces, file: io.BufferedReader, path: Path) -> Pieces:
-    """Hold back what each block unpacks to, so that a bomb is refused before any of it is parsed."""
+    """Hold back what each block unpacks to, so that a bomb is refused before it is parsed."""
     held: list[bytes] = []
     size = position = 0
     try:

@@ -182,7 +182,7 @@ class Cursor:
         return self._data[self._at : found.start() + 1] if found else b""
 
     def _pieces(self, keys: Keys, *, may_stay_open: bool = False) -> Iterator[pl.DataFrame | bytes]:
-        """An array's elements: by the chunk where that parses, else in short runs, else one by one."""
+        """An array's elements: by the chunk if that parses, else in runs, else one by one."""
         # Most arrays are short, and trying a chunk costs more than reading them.
         chunks_from = runs_from = self._offset + CHUNK_BYTES // 512
         for _ in self._entries(b"[", b"]", may_stay_open=may_stay_open):

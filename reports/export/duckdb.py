@@ -42,7 +42,7 @@ def _by_name(*folders: str) -> dict[str, catalog.SqlFile]:
 
 def _write(session: Session, path: Path, views: dict[str, catalog.SqlFile]) -> None:
     _require_closed(path)
-    session.provide(" ".join([*views, *catalog.paths("macros")]))
+    session.provide(" ".join(views))
     listed = "select view_name from duckdb_views() where schema_name = 'unfiltered' order by all"
     tables = [name for (name,) in session.rows(listed)]
     with atomic_output(path, _KIND, _is_export) as draft, explained():

@@ -59,7 +59,7 @@ def _charts(
     content: run.RunContent | None, store: StoreContent | None, limits: _Limits
 ) -> list[dict[str, Any]]:
     """Each is drawn in the element of its `id`."""
-    charts = [
+    charts: list[dict[str, Any]] = [
         {"id": f"chart-{name}", "type": name, "points": points}
         for name, points in (content.charts if content else {}).items()
     ]

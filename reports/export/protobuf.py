@@ -17,7 +17,7 @@ Column: TypeAlias = "pa.Array[Any]"
 _VARINT, _FIXED64, _SIZED = 0, 1, 2
 _BYTES = pa.large_binary()
 _NOTHING = pa.scalar(b"", _BYTES)
-_join: Any = pc.binary_join_element_wise  # its stubs take no mix of arrays and scalars
+_compute: Any = pc  # its stubs know text, but not bytes
 
 
 def integer(field: int, values: Column) -> Column:
@@ -38,20 +38,19 @@ def fixed64(field: int, values: Column) -> Column:
 def repeated_fixed64(field: int, lists: Column) -> Column:
     assert isinstance(lists, pa.ListArray)
     each = pa.ListArray.from_arrays(lists.offsets, fixed64(field, lists.values))
-    joined: Column = pc.binary_join(each, _NOTHING)  # type: ignore[call-overload]
+    joined: Column = _compute.binary_join(each, _NOTHING)
     return joined
 
 
 def sized(field: int, values: Column) -> Column:
     """Text, or a message."""
     values = values.cast(_BYTES)
-    lengths: Any = pc.binary_length(values)
-    return _tagged(field, _SIZED, _varints(lengths), values)
+    return _tagged(field, _SIZED, _varints(_compute.binary_length(values)), values)
 
 
 def message(*fields: Column | pa.Scalar[Any]) -> Column:
     present = (pc.fill_null(field, _NOTHING) if _has_nulls(field) else field for field in fields)
-    joined: Column = _join(*present, _NOTHING)
+    joined: Column = _compute.binary_join_element_wise(*present, _NOTHING)
     return joined
 
 
@@ -63,8 +62,8 @@ def only(condition: Column, values: Column) -> Column:
 
 def concatenated(values: Column) -> bytes:
     """Every row's bytes, one after the other."""
-    whole = pa.LargeListArray.from_arrays([0, len(values)], message(values))
-    joined: bytes = pc.binary_join(whole, _NOTHING)[0].as_py()  # type: ignore[call-overload]
+    whole = pa.LargeListArray.from_arrays(pa.array([0, len(values)], pa.int64()), message(values))
+    joined: bytes = _compute.binary_join(whole, _NOTHING)[0].as_py()
     return joined
 
 
@@ -73,7 +72,8 @@ def _has_nulls(field: Column | pa.Scalar[Any]) -> bool:
 
 
 def _tagged(field: int, wire_type: int, *parts: Column) -> Column:
-    joined: Column = _join(_varints(pa.array([field << 3 | wire_type]))[0], *parts, _NOTHING)
+    tag = _varints(pa.array([field << 3 | wire_type]))[0]
+    joined: Column = _compute.binary_join_element_wise(tag, *parts, _NOTHING)
     return joined
 
 

@@ -21,7 +21,7 @@ _TABS = {
     "kernels": "Kernels", "idle": "Idle", "ranges": "Ranges", "operators": "Operators",
     "copies": "Copies", "api": "API calls", "syncs": "Waits", "steps": "Steps",
     "collectives": "Collectives", "ranks": "Ranks", "breakdown": "GPUs",
-    "diagnostics": "Diagnostics",
+    "roofline": "Roofline", "counters": "Counters", "diagnostics": "Diagnostics",
 }  # fmt: skip
 
 
@@ -50,7 +50,7 @@ def gather(session: Session) -> RunContent:
     define(session, "page_owners", kept=True)
     timeline.prepare(session)
     [overview] = query(session, "page_overview").records()
-    charts = {name: query(session, f"page_{name}").records() for name in ("steps",)}
+    charts = {name: query(session, f"page_{name}").records() for name in ("steps", "roofline")}
     return RunContent(
         overview=overview,
         labels=json.loads(overview["labels"] or "{}"),

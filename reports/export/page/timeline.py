@@ -13,7 +13,7 @@ from gputrace.reports.export.queries import define, query
 from gputrace.reports.session import Session
 
 # 1, 2, 5, 10, ... nanoseconds; at the last, a track's level is one bar.
-_GRAINS = [digit * 10**power for power in range(19) for digit in (1, 2, 5)]
+_GRAINS: list[int] = [digit * 10**power for power in range(19) for digit in (1, 2, 5)]
 _SIDES = {True: "GPU operations", False: "Host events"}
 
 

@@ -68,11 +68,50 @@ function trendChart({ runs, run_ids, statuses, values_ns, lows_ns, highs_ns, red
   const low = Math.min(...all), high = Math.max(...all), margin = 0.15 * (high - low) || 0.05 * high || 1;
   return [[band, line], {
     xaxis: { showgrid: false, tickvals: ticks, ticktext: ticks.map((at) => String(run_ids[at])) },
-    yaxis: { ...axis, range: [low - margin, high + margin], nticks: 5 },
+    yaxis: { ...axis, range: [Math.max(low - margin, -margin / 2), high + margin], nticks: 5 },
   }];
 }
 
-const CHARTS = { steps: stepsChart, trend: trendChart };
+function rooflineChart({ points }, colours) {
+  const intensities = points.map((point) => point.intensity);
+  const ridges = points.map((p) => p.peak_flops_per_second / p.peak_bytes_per_second)
+    .filter((ridge) => ridge > 0 && Number.isFinite(ridge));
+  const left = Math.min(...intensities, ...ridges) / 8, right = Math.max(...intensities, ...ridges) * 4;
+  const longest = Math.max(...points.map((point) => point.gpu_ns));
+  const hues = [colours.compute, colours.copy, colours.accent, colours.communication, colours.bad];
+  const traces = [...Map.groupBy(points, (point) => point.roof)].flatMap(([roof, members], at) => {
+    const colour = hues[at % hues.length], legendgroup = String(at);
+    const { peak_flops_per_second: peak, peak_bytes_per_second: bandwidth } = members[0];
+    const x = peak && bandwidth ? [left, peak / bandwidth, right] : [left, right];
+    const limit = peak || bandwidth ? [{
+      x, y: x.map((intensity) => Math.min(peak || Infinity, intensity * bandwidth || Infinity)),
+      mode: "lines", line: { color: colour, width: 1.5 }, legendgroup, showlegend: false,
+      hovertext: lines(`Peak of ${roof}`, peak && `${quantity(peak)}FLOP/s`, bandwidth && `${quantity(bandwidth)}B/s`),
+    }] : [];
+    return [...limit, {
+      x: members.map((point) => point.intensity), y: members.map((point) => point.flops_per_second),
+      name: lines(roof), mode: "markers", legendgroup, hovertext: members.map(rooflineTip),
+      marker: {
+        color: faded(colour, 0.55), line: { color: colour, width: 1 },
+        size: members.map((point) => 6 + 16 * Math.sqrt(point.gpu_ns / longest)),
+        symbol: members.map((point) => (point.source === "counters" ? "diamond" : "circle")),
+      },
+    }];
+  });
+  const axis = (text) => ({ type: "log", title: { text }, exponentformat: "SI", dtick: "D2", minorloglabels: "complete" });
+  return [traces, { showlegend: true, dragmode: "zoom", xaxis: axis("FLOPs for each byte"), yaxis: axis("FLOP/s") }];
+}
+
+function rooflineTip(point) {
+  return lines(
+    point.name, point.shapes,
+    `${quantity(point.flops_per_second)}FLOP/s at ${quantity(point.intensity)} FLOP/B`,
+    point.bound && `${point.roof_percent.toFixed(1)}% of the ${point.bound} roof`,
+    `${duration(point.gpu_ns)} in all; from ${point.source}`,
+  );
+}
+
+const CHARTS = { steps: stepsChart, trend: trendChart, roofline: rooflineChart };
 
 function drawChart(chart, colours) {
   const [traces, layout] = CHARTS[chart.type](chart, colours);

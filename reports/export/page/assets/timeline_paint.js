@@ -14,6 +14,7 @@ class Painter {
     this.pen = canvas.getContext("2d");
     this.pen.scale(ratio, ratio);
     this.pen.textBaseline = "middle";
+    this.pen.textRendering = "optimizeSpeed"; // no ligatures in names
     this.scale = (view.width - view.gutter) / (view.to - view.from);
   }
 
@@ -116,6 +117,6 @@ class Painter {
   fill({ kind, hash }) {
     if (kind) return this.colours[kind] ?? this.colours.idle;
     const hue = HOST_HUES[hash % HOST_HUES.length];
-    return this.colours.isDark ? `hsl(${hue} 30% 35%)` : `hsl(${hue} 48% 78%)`;
+    return this.colours.isDark ? `hsl(${hue} 32% 38%)` : `hsl(${hue} 50% 73%)`;
   }
 }

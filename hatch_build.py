@@ -7,6 +7,7 @@ import platform
 import runpy
 import shutil
 import subprocess
+import sysconfig
 import tempfile
 from importlib.metadata import PackageNotFoundError
 from pathlib import Path
@@ -16,6 +17,8 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 # The package cannot be imported before it is built.
 compiler = runpy.run_path(str(Path(__file__).parent / "capture" / "compiler.py"))
+SCANNER = "ingest/readers/json_trace"
+scanner = runpy.run_path(str(Path(__file__).parent / SCANNER / "scanner_build.py"))
 
 
 class AgentHook(BuildHookInterface):
@@ -28,10 +31,25 @@ class AgentHook(BuildHookInterface):
         self._scratch = tempfile.TemporaryDirectory()
         editable = version == "editable"
         library = Path(self.root, "capture", name) if editable else Path(self._scratch.name, name)
+        self._add_scanner(build_data, in_place=editable)
         if self._compile(library) and not editable:
             build_data["force_include"][str(library)] = f"gputrace/capture/{name}"
             build_data["pure_python"] = False
             build_data["tag"] = f"py3-none-linux_{platform.machine()}"
+
+    def _add_scanner(self, build_data: dict[str, Any], *, in_place: bool) -> None:
+        name = scanner["LIBRARY"].name
+        library = scanner["LIBRARY"] if in_place else Path(self._scratch.name, name)
+        try:
+            scanner["compile_scanner"](library)
+        except (OSError, subprocess.CalledProcessError) as error:
+            self.app.display_warning(f"Building without the JSON scanner: {error}")
+            return
+        if not in_place:
+            build_data["force_include"][str(library)] = f"gputrace/{SCANNER}/{name}"
+            build_data["pure_python"] = False
+            system = sysconfig.get_platform().replace("-", "_").replace(".", "_")
+            build_data["tag"] = f"py3-none-{system}"
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         self._scratch.cleanup()

@@ -20,7 +20,7 @@ def warn_of_loss(session: Session) -> None:
     """A result from a trace that lost records, or times, must not look whole."""
     rows = session.rows(
         "select severity, message, sum(count), code from unfiltered.diagnostics "
-        "where severity = 'error' or code in ('unfinished_ops', 'invalid_ops') "
+        "where severity = 'error' or code in ('hang', 'unfinished_ops', 'invalid_ops') "
         "group by all order by all limit 5"
     )
     for severity, message, count, code in rows:

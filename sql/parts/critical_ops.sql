@@ -37,7 +37,7 @@ finishes as materialized (
 blocking as materialized (
     select id, process, thread, name, start_ns, end_ns
     from unfiltered.api_calls
-    where end_ns is not null and may_wait(name) and process in (select process from devices)
+    where end_ns is not null and may_wait(name) and process in (select process from processes)
 ),
 wait_ends as (
     -- A copy waits for itself, and a call that names a stream for that.

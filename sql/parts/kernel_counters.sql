@@ -14,7 +14,7 @@
 --   duration_ns             BIGINT   As the counters timed it, since replay distorts the trace's
 --                                    times; else as the trace did.
 --   flops                   DOUBLE   All floating-point operations that were counted.
---   flops_by_unit           DOUBLE[] Those, in the order fp16, fp32, fp64, then on tensor cores:
+--   flops_by_unit           DOUBLE[]  Those, in the order fp16, fp32, fp64, then on tensor cores:
 --                                    fp4, fp8, fp16 or bf16, tf32, fp32, fp64.
 --   tensor_flops            DOUBLE   Those on tensor (matrix) cores.
 --   dram_read_bytes         DOUBLE   Read from device memory.
@@ -22,6 +22,7 @@
 --   dram_bytes              DOUBLE   Both, or the one that was counted.
 --   has_all_traffic         BOOLEAN  Whether `dram_bytes` has both.
 --   dram_percent            DOUBLE   Of the memory's peak throughput, as the profiler gave it.
+--   compute_percent         DOUBLE   Of the multiprocessors' peak throughput, likewise.
 --   tensor_percent          DOUBLE   Cycles in which the tensor cores worked.
 --   occupancy_percent       DOUBLE   Resident warps, as a part of the most that fit.
 --   max_occupancy_percent   DOUBLE   The occupancy that the launch's resources allow.
@@ -53,6 +54,7 @@ rules(pattern, figure, term, factor) as (values
     ('dram__bytes\.sum\.per_second', 'traffic_rate', '', 1),
     ('(gpu__dram_|dram__)throughput\.avg\.pct_of_peak_sustained_elapsed|SOL DRAM',
         'dram_percent', '', 1),
+    ('sm__throughput\.avg\.pct_of_peak_sustained_elapsed|SOL SM', 'compute_percent', '', 1),
     ('sm__warps_active\.avg\.pct_of_peak_sustained_active', 'occupancy', '', 1),
     ('sm__maximum_warps_per_active_cycle_pct', 'max_occupancy', '', 1),
     ('smsp__sass_average_branch_targets_threads_uniform\.pct', 'uniform', '', 1),
@@ -120,7 +122,7 @@ figures as (
         'ns', 'fp16', 'fp32', 'fp64', 'tensor_fp4', 'tensor_fp6', 'tensor_fp8', 'tensor_fp16',
         'tensor_bf16', 'tensor_tf32', 'tensor_fp32', 'tensor_fp64', 'tensor_percent', 'read',
         'write', 'traffic', 'traffic_rate', 'dram_percent', 'occupancy', 'max_occupancy',
-        'uniform', 'active_threads', 'spill'
+        'uniform', 'active_threads', 'spill', 'compute_percent'
     )
     using max(amount)
     group by id
@@ -157,6 +159,7 @@ select
     coalesce(all_traffic, read, write) as dram_bytes,
     all_traffic is not null as has_all_traffic,
     dram_percent,
+    compute_percent,
     tensor_percent,
     occupancy as occupancy_percent,
     max_occupancy as max_occupancy_percent,

@@ -3,7 +3,7 @@
 -- That is the later of its launch and the previous operation on its stream. Traces seldom say
 -- which stream waits for which, so work on another stream counts if it ended after both, and the
 -- operation is in a graph, follows a wait for an event, or started later than a launch explains.
--- Only `--rank` and `--device` narrow this, to whole processes.
+-- Of the filters, only `--rank` narrows this.
 --
 -- Columns:
 --   id             BIGINT   The operation; see `gpu_ops`.
@@ -35,7 +35,7 @@ queued as materialized (
         lag(api_call_id, 1, 0) over on_stream as previous_call_id
     from unfiltered.gpu_ops as ops
     left join unfiltered.api_calls as calls on calls.id = api_call_id
-    where ops.end_ns is not null and ops.process in (select process from devices)
+    where ops.end_ns is not null and ops.process in (select process from processes)
     window on_stream as (partition by ops.process, device, stream order by ops.id)
 ),
 -- A process that runs one thing at a time has nothing else to wait for.

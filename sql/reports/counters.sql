@@ -61,8 +61,17 @@ launched as materialized (
     join leads using (process, thread)
     where call_start_ns is not null
 ),
+-- Of regions with one name that overlap, each keeps what the earlier ones do not cover.
 regions as (
-    select regions.process, regions.lead_thread, name, start_ns as at_ns, end_ns - start_ns - 1 as reach_ns
+    select
+        regions.process,
+        regions.lead_thread,
+        name,
+        greatest(start_ns, max(end_ns) over (
+            partition by regions.process, regions.lead_thread, name order by id
+            rows between unbounded preceding and 1 preceding
+        )) as from_ns,
+        end_ns
     from (
         from phase_ranges join leads using (process, thread)
         where process in (select process from launched)
@@ -70,11 +79,13 @@ regions as (
     asof join launched on regions.process = launched.process
         and regions.lead_thread = launched.lead_thread and start_ns <= launched.at_ns
     where launched.at_ns < end_ns
-    -- A region inside another of its name adds nothing.
-    qualify start_ns >= coalesce(max(end_ns) over (
-        partition by regions.process, regions.lead_thread, name order by id
-        rows between unbounded preceding and 1 preceding
-    ), start_ns)
+),
+line as (
+    select process, lead_thread, name, from_ns as at_ns, end_ns - from_ns - 1 as reach_ns
+    from regions
+    where from_ns < end_ns
+    union all by name
+    from launched
 ),
 sums as (
     select 'kernel' as scope, name, min(short_name) as short_name, sum(columns('^_'))
@@ -87,9 +98,9 @@ sums as (
             partition by process, lead_thread order by at_ns
             range between current row and reach_ns following
         )
-        from (from regions union all by name from launched)
+        from line
     )
-    where name is not null
+    where name is not null and _calls > 0
     group by name
 )
 select

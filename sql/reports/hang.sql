@@ -17,7 +17,7 @@
 --   thread       BIGINT   The thread that launched it, or that waits.
 --   start_ns     BIGINT   From the run's first event: when it started, at the earliest if it is
 --                         running; when it was launched if it has not started.
---   duration_ns  BIGINT   How long it took, or has lasted until its process's last event.
+--   duration_ns  BIGINT   How long a finished operation took.
 --   thread_name  VARCHAR  That thread's name.
 --   rank         INTEGER  The process's rank.
 --   process      INTEGER  The process.
@@ -115,7 +115,7 @@ select
     range,
     thread,
     since_ns - (select start_ns from runs) as start_ns,
-    coalesce(until_ns, processes.end_ns) - since_ns as duration_ns,
+    until_ns - since_ns as duration_ns,
     threads.name as thread_name,
     rank,
     process

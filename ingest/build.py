@@ -16,6 +16,7 @@ from gputrace.errors import InputError, UsageError
 from gputrace.files import atomic_output
 from gputrace.ingest import sources as known_sources
 from gputrace.ingest.facts import Facts
+from gputrace.ingest.overlap import read_ahead
 from gputrace.ingest.parts import Parts, write_table
 from gputrace.ingest.process import ProcessTask, transform
 from gputrace.ingest.readers.base import ReadOptions, Source
@@ -47,7 +48,7 @@ class _Build:
             log.debug("Reading %s as %s", source.path, source.reader)
             workspace = Workspace(self.folder.scratch, self.budget)
             batches = known_sources.read(source, ReadOptions(self.settings.salvage, progress))
-            staged = stage(source.path, batches, workspace)
+            staged = stage(source.path, read_ahead(batches), workspace)
             if self.folder.resumable:
                 workspace.spill()
             return replace(staged, position=position, rank_hint=known_sources.rank_hint(source))

@@ -6,6 +6,7 @@ import os
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -34,11 +35,13 @@ class PartWriter:
         scratch: Path,
         process: int,
         first_ids: dict[str, int],
+        later: Callable[[Callable[[], None]], None],
         progress: Callable[[int], None],
     ) -> None:
-        """`progress` is told how many rows have been written."""
+        """`later` runs the writes, in order; `progress` is told how many rows have been written."""
         self.parts = Parts()
         self._dataset, self._process, self._progress = dataset, process, progress
+        self._later = later
         self._next_ids, self._rows = dict(first_ids), 0
         self._draft = scratch / f"{os.urandom(8).hex()}.parquet"
 
@@ -50,13 +53,16 @@ class PartWriter:
     def write(self, table: str, rows: pl.DataFrame) -> None:
         files = self.parts.files.setdefault(table, {})
         name = f"{self._process:05}-{len(files):05}.parquet"
-        write_table(rows.with_columns(process=self._process), table, self._draft)
-        self._draft.replace(self._dataset / table / name)
+        self._later(partial(self._write_part, rows, table, name))
         files[name] = len(rows)
         if table in _TIMELINE:
             self._observe(table, rows)
         self._rows += len(rows)
         self._progress(self._rows)
+
+    def _write_part(self, rows: pl.DataFrame, table: str, name: str) -> None:
+        write_table(rows.with_columns(process=self._process), table, self._draft)
+        self._draft.replace(self._dataset / table / name)
 
     def _observe(self, table: str, rows: pl.DataFrame) -> None:
         parts = self.parts

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
+from gputrace.ingest.overlap import write_behind
 from gputrace.ingest.parts import Parts, PartWriter
 from gputrace.ingest.shelf import Budget, Shelf, Window, Workspace
 from gputrace.ingest.staging import StagedProcess
@@ -46,10 +47,16 @@ class ProcessTask:
 def transform(task: ProcessTask, progress: Callable[[float], None]) -> Parts:
     """Running a task again, even at the same time, writes the same files."""
     rows = sum(map(task.staged.rows, task.first_ids))
-    writer = PartWriter(
-        task.dataset, task.scratch, task.process, task.first_ids, lambda done: progress(done / rows)
-    )
-    return _Transformation(task, writer).run()
+    with write_behind() as later:
+        writer = PartWriter(
+            task.dataset,
+            task.scratch,
+            task.process,
+            task.first_ids,
+            later,
+            lambda done: progress(done / rows),
+        )
+        return _Transformation(task, writer).run()
 
 
 class _Transformation:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from gputrace.errors import InputError
+from gputrace.ingest.overlap import read_ahead
 from gputrace.ingest.readers.json_trace import columns, values
 from gputrace.ingest.readers.json_trace.columns import Keys
 from gputrace.ingest.readers.json_trace.cursor import Cursor
@@ -49,7 +50,7 @@ class Trace(Document):
     def events(self, *, keep_flows: bool = False, is_final: bool = True) -> Iterator[pl.DataFrame]:
         """Events with `start_ns`, `end_ns` and their `position` in the file."""
         seen = 0
-        for table in self.walk(self._visit, is_final=is_final):
+        for table in read_ahead(self.walk(self._visit, is_final=is_final)):
             events = table.with_row_index("position").with_columns(
                 pl.col("position").cast(pl.Int64) + seen + 1
             )

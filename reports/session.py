@@ -64,6 +64,8 @@ class Session:
         )
         self.connection.execute(
             "set enable_progress_bar = false; set parquet_metadata_cache = true;"
+            # An as-of join that is guessed to be small would be a nested loop, and guesses fail.
+            "set asof_loop_join_threshold = 0;"
             "create schema unfiltered; create schema stored"
         )
         if spans_runs and self.filters.narrows:

@@ -61,6 +61,7 @@ def _signature() -> bytes:
 def _all_packets(session: Session) -> Iterator[Column]:
     define(session, "perfetto_tracks", kept=True)
     define(session, "perfetto_slices")
+    define(session, "caveats")
     session.connection.register("perfetto_lanes", _lanes(session))
     for tracks in query(session, "perfetto_descriptors").arrow_batches():
         yield _descriptors(tracks)

@@ -1,7 +1,7 @@
 -- The events of a Perfetto trace, in an order in which each begin meets its own end.
 --
 -- Times are the source's own. Perfetto has no negative times, so a run that starts before zero
--- is moved to start at zero. Lost records are told in an instant at the start of each process.
+-- is moved to start at zero. Each of the `caveats` is an instant at the start of its process.
 --
 -- Columns:
 --   uuid             BIGINT    Its track in `perfetto_descriptors`.
@@ -47,11 +47,10 @@ events as (
     union all by name
     select
         track as uuid, 3 as type, (select coalesce(start_ns, 0) from runs) as start_ns,
-        'diagnostic' as category, 'Incomplete trace: ' || code as name, message as details
-    from diagnostics
-    join perfetto_tracks as tracks
-        on kind = 'process' and coalesce(diagnostics.process = tracks.process, true)
-    where severity = 'error' or code in ('unfinished_ops', 'invalid_ops')
+        'diagnostic' as category, message as details,
+        if(is_loss, 'Incomplete trace: ', 'Distorted times: ') || code as name
+    from (select *, unnest(processes) as affected from caveats)
+    join perfetto_tracks on kind = 'process' and coalesce(affected = process, true)
 ),
 origin as (select least(start_ns, 0) as shift_ns from runs)
 select

@@ -13,6 +13,7 @@ from gputrace.errors import OutputError
 from gputrace.reports.export.page import run as run_page
 from gputrace.reports.export.page import timeline
 from support import cli
+from support.jobs import Job
 from support.traces import call, fact, kernel, make_run, span
 
 
@@ -72,6 +73,12 @@ def test_it_says_which_ranks_it_leaves_out(tmp_path):
         *(f"Rank {n} · GPU 0" for n in (0, 1, 2, 3, 16, 17, 18, 19)),
     ]
     assert "Compute</dt><dd>195ns" in text
+
+
+def test_a_straggler_is_on_the_timeline_whatever_its_rank(tmp_path):
+    text = page_of(tmp_path, Job(ranks=12, slow={10: 1.5}).records)
+    shown = {track["process"] for track in data_of(text)["timeline"]["tracks"]}
+    assert shown == {*range(7), 10}
 
 
 def test_a_run_with_nothing_on_a_gpu_says_so(tmp_path):

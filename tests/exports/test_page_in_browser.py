@@ -90,10 +90,10 @@ def point_at(page, ms, y):
 
 def test_loss_and_findings_come_first_and_names_stay_text(visit, report):
     page = visit(report)
-    order = ["#losses", "#findings", "#breakdown", "#timeline", "#tables"]
+    order = ["#caveats", "#findings", "#breakdown", "#timeline", "#tables"]
     tops = [page.locator(each).bounding_box()["y"] for each in order]
     assert tops == sorted(tops)
-    assert HOSTILE[1] in page.inner_text("#losses")
+    assert HOSTILE[1] in page.inner_text("#caveats")
     assert "Host bound" in page.inner_text("#findings")
     assert "Compute\n40.0ms" in page.inner_text("#breakdown")
     page.get_by_role("tab", name="Ranges").click()

@@ -30,7 +30,7 @@ class RunContent:
     overview: Record
     labels: dict[str, str]
     filters: list[str]
-    losses: list[Record]
+    caveats: list[Record]
     headline: str
     findings: list[Record]
     breakdown: list[Record]
@@ -55,7 +55,7 @@ def gather(session: Session) -> RunContent:
         overview=overview,
         labels=json.loads(overview["labels"] or "{}"),
         filters=_described(session.filters),
-        losses=query(session, "page_losses").records(),
+        caveats=query(session, "caveats").records(),
         headline=analyze.headline(session),
         findings=findings,
         breakdown=query(session, "page_breakdown").records(),

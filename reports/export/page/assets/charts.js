@@ -81,7 +81,8 @@ function rooflineChart({ points }, colours) {
   const hues = [colours.compute, colours.copy, colours.accent, colours.communication, colours.bad];
   const traces = [...Map.groupBy(points, (point) => point.roof)].flatMap(([roof, members], at) => {
     const colour = hues[at % hues.length], legendgroup = String(at);
-    const { peak_flops_per_second: peak, peak_bytes_per_second: bandwidth } = members[0];
+    const peak = Math.max(...members.map((point) => point.peak_flops_per_second));
+    const bandwidth = Math.max(...members.map((point) => point.peak_bytes_per_second));
     const x = peak && bandwidth ? [left, peak / bandwidth, right] : [left, right];
     const limit = peak || bandwidth ? [{
       x, y: x.map((intensity) => Math.min(peak || Infinity, intensity * bandwidth || Infinity)),
@@ -98,8 +99,12 @@ function rooflineChart({ points }, colours) {
       },
     }];
   });
-  const axis = (text) => ({ type: "log", title: { text }, exponentformat: "SI", dtick: "D2", minorloglabels: "complete" });
-  return [traces, { showlegend: true, dragmode: "zoom", xaxis: axis("FLOPs for each byte"), yaxis: axis("FLOP/s") }];
+  return [traces, {
+    showlegend: true,
+    dragmode: "zoom",
+    xaxis: { type: "log", title: { text: "FLOPs for each byte" }, tickformat: ",~r" },
+    yaxis: { type: "log", title: { text: "FLOP/s" }, tickformat: "~s" },
+  }];
 }
 
 function rooflineTip(point) {

@@ -7,7 +7,8 @@ const MOST_LEVELS = 64;
 // Each bar takes the first level that is free, so that nested and overlapping ones all show.
 function unpackTracks({ tracks, bars, styles }) {
   const unpacked = tracks.map((track) => ({ ...track, levels: [], reach: [], isFolded: true }));
-  const looks = styles.map(([name, kind]) => ({ name, kind, hash: hashOf(name) }));
+  // The golden angle keeps the hues of neighbours apart.
+  const looks = styles.map(([name, kind], at) => ({ name, kind, hue: (at * 137.5) % 360 }));
   let start = 0;
   bars.track.forEach((number, at) => {
     start += bars.step_ns[at];
@@ -60,10 +61,4 @@ function* within(items, from, to) {
     else high = middle;
   }
   for (let at = low; at < items.length && items[at].start <= to; at++) yield items[at];
-}
-
-function hashOf(text) {
-  let hash = 7;
-  for (const letter of text) hash = (Math.imul(hash, 31) + letter.codePointAt(0)) >>> 0;
-  return hash;
 }

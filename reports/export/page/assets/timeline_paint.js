@@ -1,7 +1,6 @@
 // Draw the timeline on canvases, which stay quick with a hundred thousand bars.
 
 const AXIS_HEIGHT = 24;
-const HOST_HUES = [152, 178, 205, 262, 320, 350, 48, 92];
 
 class Painter {
   constructor(canvas, height, view, colours) {
@@ -114,9 +113,8 @@ class Painter {
   }
 
   // GPU work has the colour of its class, as in the breakdown; host events that of their name.
-  fill({ kind, hash }) {
+  fill({ kind, hue }) {
     if (kind) return this.colours[kind] ?? this.colours.idle;
-    const hue = HOST_HUES[hash % HOST_HUES.length];
-    return this.colours.isDark ? `hsl(${hue} 32% 38%)` : `hsl(${hue} 50% 73%)`;
+    return this.colours.isDark ? `oklch(48% 0.07 ${hue})` : `oklch(80% 0.08 ${hue})`;
   }
 }

@@ -16,99 +16,99 @@
 --   stream       BIGINT   Its stream.
 --   thread       BIGINT   The host's thread.
 with
-path as materialized (
+path as materialized (from critical_ops),
+links as materialized (
+    select process, start_ns, end_ns, class as kind, short_name as name, device, stream
+    from path
+    where start_ns < end_ns
+    union all by name
     select
-        critical_ops.*,
-        if(critical_ops.id < 0, 9223372036854775807, critical_ops.id) as place,
-        op_class(ops.kind, ops.name) as class,
-        ops.short_name,
-        ops.device,
-        ops.stream,
-        calls.name as call_name
-    from critical_ops
-    left join unfiltered.gpu_ops as ops using (id)
-    left join unfiltered.api_calls as calls on calls.id = critical_ops.api_call_id
-),
--- Each cut starts a link, which lasts until the next cut.
-cuts as (
-    select
-        process, place, 1 as part, ready_ns as at_ns,
+        process, ready_ns as start_ns, coalesce(resumed_ns, path.start_ns) as end_ns,
         if(left_ns is null, 'gap', 'sync') as kind, wait_name as name, thread
     from path
-    where ready_ns < coalesce(resumed_ns, start_ns)
+    where ready_ns < coalesce(resumed_ns, path.start_ns)
+    union all by name
+    select process, left_ns as start_ns, path.start_ns as end_ns, 'launch' as kind, call_name as name, thread
+    from path
+    where left_ns < path.start_ns
     union all by name
     select
-        process, place, 2 as part, coalesce(resumed_ns, -9223372036854775807) as at_ns,
+        process, coalesce(resumed_ns, -9223372036854775807) as start_ns, left_ns as end_ns,
         'host' as kind, thread
     from path
-    where left_ns is not null
-    union all by name
-    select process, place, 3 as part, left_ns as at_ns, 'launch' as kind, call_name as name, thread
-    from path
-    where left_ns < start_ns
-    union all by name
-    select
-        process, place, 4 as part, start_ns as at_ns, class as kind, short_name as name, device, stream
-    from path
-    where id >= 0
+    where left_ns > coalesce(resumed_ns, -9223372036854775807)
 ),
-links as materialized (
-    select kept.*, phase_thread
+steps as materialized (from step_windows),
+windows as materialized (
+    select process, step, start_ns, end_ns, row_number() over (order by process, step) as turn
     from (
-        from cuts
-        qualify lead(at_ns, 1, 9223372036854775807) over (
-            partition by process order by at_ns, place, part
-        ) > at_ns
-    ) as kept
+        select process, step, start_ns, end_ns
+        from steps
+        where (process, step) in (
+            select (process, step) from steps where range_id in (select id from ranges)
+            union all
+            select (process, step)
+            from step_ops
+            where getvariable('range_pattern') is not null or getvariable('origin_ns') is not null
+        )
+        union all
+        select process, null, min(start_ns), max(end_ns)
+        from (
+            select process, start_ns, end_ns from gpu_ops
+            union all
+            select process, start_ns, end_ns from api_calls
+        )
+        where process not in (select process from steps)
+        group by process
+    )
+    where start_ns < end_ns and process in (select process from gpu_ops where end_ns is not null)
+),
+-- Nearly every link lies within the first window that it reaches.
+placed as materialized (
+    select links.*, turn, step, windows.start_ns as opens_ns, windows.end_ns as closes_ns
+    from links
+    asof join windows on windows.process = links.process and links.start_ns < windows.end_ns
+    where links.end_ns > windows.start_ns
+),
+spread as (
+    select outlasting.* exclude (step, opens_ns, closes_ns), windows.step,
+        windows.start_ns as opens_ns, windows.end_ns as closes_ns
+    from (
+        select placed.* replace (unnest(range(placed.turn + 1, latest.turn + 1)) as turn)
+        from (from placed where end_ns > closes_ns) as placed
+        asof join windows as latest on latest.process = placed.process and placed.end_ns > latest.start_ns
+    ) as outlasting
+    join windows using (turn)
+),
+pieces as not materialized (
+    select * replace (greatest(start_ns, opens_ns) as start_ns, least(end_ns, closes_ns) as end_ns)
+    from (from placed union all by name from spread)
+),
+-- The host's links are cut wherever it enters or leaves a range.
+on_host as materialized (
+    select pieces.*, phase_thread
+    from pieces
     left join host_threads as known
-        on known.process = kept.process and known.thread is not distinct from kept.thread
+        on known.process = pieces.process and known.thread is not distinct from pieces.thread
+    where kind = 'host'
 ),
 phases as materialized (
-    select process, thread as phase_thread, start_ns as at_ns, name
+    select process, thread as phase_thread, start_ns, end_ns, name
     from phase_stretches
-    where (process, thread) in (select (process, phase_thread) from links where kind = 'host')
+    where (process, thread) in (select (process, phase_thread) from on_host)
 ),
-windows as materialized (
-    select process, step, start_ns, end_ns
-    from step_windows
-    where range_id in (select id from ranges) or (process, step) in (select (process, step) from step_ops)
+host_pieces as (
+    select on_host.* replace (least(on_host.end_ns, phases.end_ns) as end_ns, phases.name as name)
+    from on_host
+    asof left join phases using (process, phase_thread, start_ns)
     union all
-    select process, null, min(start_ns), max(end_ns)
-    from (
-        select process, start_ns, end_ns from gpu_ops
-        union all
-        select process, start_ns, end_ns from api_calls
+    select on_host.* replace (
+        phases.start_ns as start_ns, least(on_host.end_ns, phases.end_ns) as end_ns, phases.name as name
     )
-    where process not in (select process from step_windows)
-    group by process
-),
-moments as (
-    select process, at_ns from links
-    union
-    select process, unnest([start_ns, end_ns]) from windows
-    union
-    select process, phases.at_ns
     from phases
-    asof join links using (process, at_ns)
-    where kind = 'host' and links.phase_thread = phases.phase_thread
-),
-pieces as (
-    select process, at_ns, lead(at_ns) over (partition by process order by at_ns) as until_ns
-    from moments
-    where process in (select process from gpu_ops where end_ns is not null)
-),
-placed as materialized (
-    select pieces.*, step, kind, name, device, stream, thread, phase_thread
-    from pieces
-    asof join windows on windows.process = pieces.process and pieces.at_ns >= windows.start_ns
-    asof join links on links.process = pieces.process and pieces.at_ns >= links.at_ns
-    where pieces.at_ns < windows.end_ns
+    asof join on_host on on_host.process = phases.process
+        and on_host.phase_thread = phases.phase_thread and phases.start_ns > on_host.start_ns
+    where phases.start_ns < on_host.end_ns
 )
-select process, step, at_ns as start_ns, until_ns - at_ns as duration_ns, kind, name, device, stream, thread
-from (
-    from placed where kind != 'host'
-    union all
-    select on_host.* replace (phases.name as name)
-    from (from placed where kind = 'host') as on_host
-    asof left join phases using (process, phase_thread, at_ns)
-)
+select process, step, start_ns, end_ns - start_ns as duration_ns, kind, name, device, stream, thread
+from (from pieces where kind != 'host' union all by name from host_pieces)

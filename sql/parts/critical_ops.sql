@@ -6,12 +6,16 @@
 -- doubling, so the rounds grow with the logarithm of their number.
 --
 -- Columns:
---   id           BIGINT   The operation. Negative for the host's last stretch, which has none.
 --   process      INTEGER  The process.
---   start_ns     BIGINT   The operation's start.
+--   class        VARCHAR  The operation's class. NULL for the host's last stretch, which has none.
+--   short_name   VARCHAR  Its short name.
+--   device       INTEGER  Its device.
+--   stream       BIGINT   Its stream.
+--   start_ns     BIGINT   Its start, or `ready_ns` if it overlaps the operation before it.
+--   end_ns       BIGINT   Its end on the path.
 --   ready_ns     BIGINT   The end of the operation before it on the path; NULL for the first.
---   api_call_id  BIGINT   Its launch.
 --   left_ns      BIGINT   When the path left the host for it; NULL if it came from the GPU.
+--   call_name    VARCHAR  The call that it left by.
 --   thread       BIGINT   The thread that it left.
 --   wait_name    VARCHAR  The call in which that thread last waited for the GPU.
 --   resumed_ns   BIGINT   When that call returned.
@@ -104,16 +108,17 @@ entries as (
 ),
 heads as (
     select
-        entries.id, entries.process, entries.device, entries.stream, head.id as head_id,
-        head.cause_id, head.api_call_id,
+        entries.id, entries.process, entries.device, entries.stream, entries.end_ns, entries.place,
+        head.id as head_id, head.place as head_place, head.cause_id, head.api_call_id,
         if(head.cause = 'launch', least(head.call_start_ns, head.start_ns), null) as left_ns
     from entries
     asof join (from ops where cause != 'stream') as head using (process, device, stream, id)
 ),
 departures as (
-    select heads.*, thread
+    select heads.*, thread, call_name
     from heads
-    left join (select id as api_call_id, thread from unfiltered.api_calls) using (api_call_id)
+    left join (select id as api_call_id, thread, name as call_name from unfiltered.api_calls)
+        using (api_call_id)
     union all by name
     select -1 - process as id, process, horizon_ns as left_ns, thread
     from horizons
@@ -149,21 +154,25 @@ taken as materialized (
     where id < 0 or id in (select id from finishes union all select jump from walk where is_reached)
 )
 select
-    ops.id,
-    ops.process,
-    ops.start_ns,
-    coalesce(ready_ns, wait_before.op_end_ns) as ready_ns,
-    ops.api_call_id,
-    if(ops.id = head_id, left_ns, null) as left_ns,
-    if(ops.id = head_id, thread, null) as thread,
-    if(ops.id = head_id, wait_before.name, null) as wait_name,
-    if(ops.id = head_id, wait_before.resumed_ns, null) as resumed_ns
-from ops
-asof join taken on ops.process = taken.process and ops.id >= taken.head_id
-where ops.id <= taken.id and ops.device = taken.device and ops.stream = taken.stream
-union all
-select
-    id, process, null, wait_before.op_end_ns, null, left_ns, thread, wait_before.name,
+    process,
+    class,
+    short_name,
+    nullif(device, -1) as device,
+    nullif(stream, -1) as stream,
+    -- No link outlasts the operation at which the path leaves its stream.
+    least(greatest(start_ns, ops.ready_ns), members.end_ns) as start_ns,
+    least(ops.end_ns, members.end_ns) as end_ns,
+    coalesce(ops.ready_ns, wait_before.op_end_ns) as ready_ns,
+    left_ns,
+    call_name,
+    thread,
+    wait_before.name as wait_name,
     wait_before.resumed_ns
-from taken
-where id < 0
+from (
+    select process, device, stream, end_ns, unnest(range(head_place + 1, place + 1)) as place
+    from taken
+    union all by name
+    select process, device, stream, end_ns, head_place as place, left_ns, call_name, thread, wait_before
+    from taken
+) as members
+left join ops using (process, device, stream, place)

@@ -1,6 +1,6 @@
 -- What each timed operation had to wait for last, before it could start.
 --
--- That is the later of its launch and the previous operation on its stream. Traces seldom say
+-- That is the later of its launch and the earlier operations of its stream. Traces seldom say
 -- which stream waits for which, so work on another stream counts if it ended after both, and the
 -- operation is in a graph, follows a wait for an event, or started later than a launch explains.
 -- Of the filters, only `--rank` narrows this.
@@ -10,6 +10,9 @@
 --   process        INTEGER  Its process.
 --   device         INTEGER  Its device; -1 if unknown.
 --   stream         BIGINT   Its stream; -1 if unknown.
+--   place          BIGINT   Counts from 1 on that stream.
+--   class          VARCHAR  `compute`, `communication` or `copy`.
+--   short_name     VARCHAR  Its short name.
 --   start_ns       BIGINT   Start.
 --   end_ns         BIGINT   End.
 --   api_call_id    BIGINT   Its launch.
@@ -24,35 +27,48 @@ queued as materialized (
         ops.process,
         coalesce(device, -1) as device,
         coalesce(stream, -1) as stream,
+        op_class(kind, ops.name) as class,
+        short_name,
         ops.start_ns,
         ops.end_ns,
         api_call_id,
         calls.start_ns as call_start_ns,
         -- Of a call that outlasts the start, we know only that the work was sent after it began.
-        if(calls.end_ns <= ops.start_ns, calls.end_ns, calls.start_ns) as sent_ns,
+        case
+            when calls.end_ns <= ops.start_ns then calls.end_ns
+            when calls.start_ns is not null then least(calls.start_ns, ops.start_ns)
+        end as sent_ns,
         graph_id is not null or contains(calls.name, 'GraphLaunch') as is_in_graph,
-        lag(ops.end_ns) over on_stream as freed_ns,
+        row_number() over on_stream as place,
+        max(ops.end_ns) over on_stream as freed_ns,
         lag(api_call_id, 1, 0) over on_stream as previous_call_id
     from unfiltered.gpu_ops as ops
     left join unfiltered.api_calls as calls on calls.id = api_call_id
     where ops.end_ns is not null and ops.process in (select process from processes)
-    window on_stream as (partition by ops.process, device, stream order by ops.id)
+    window on_stream as (
+        partition by ops.process, device, stream order by ops.id
+        rows between unbounded preceding and 1 preceding
+    )
 ),
--- A process that runs one thing at a time has nothing else to wait for.
-concurrent as materialized (
-    select process
+-- A process with one stream has nothing else to wait for.
+waiting as not materialized (
+    select *, coalesce(greatest(sent_ns, freed_ns), 0) as able_ns
     from queued
-    group by process
-    having min(stream) < max(stream) or min(device) < max(device) or bool_or(freed_ns > start_ns)
+    where start_ns > able_ns and process in (
+        select process from queued group by 1 having min(stream) < max(stream) or min(device) < max(device)
+    )
 ),
 delayed as materialized (
-    select id, ops.process, device, start_ns, coalesce(greatest(sent_ns, freed_ns), 0) as able_ns
-    from (from queued where process in (from concurrent)) as ops
-    asof left join (
+    select id, process, device, start_ns, able_ns
+    from waiting
+    where is_in_graph or start_ns - able_ns > launch_latency_ns()
+    union all
+    select id, waits.process, device, start_ns, able_ns
+    from (from waiting where api_call_id > previous_call_id + 1) as ops
+    asof join (
         select process, id as call_id from unfiltered.api_calls where contains(name, 'StreamWaitEvent')
-    ) as waits on waits.process = ops.process and ops.api_call_id > waits.call_id
-    where start_ns > able_ns
-        and (is_in_graph or call_id > previous_call_id or start_ns - able_ns > launch_latency_ns())
+    ) as waits on waits.process = ops.process and api_call_id > call_id
+    where call_id > previous_call_id
 ),
 endings as materialized (
     select process, device, end_ns, min(id) as id
@@ -82,6 +98,9 @@ select
     process,
     device,
     stream,
+    place,
+    class,
+    short_name,
     start_ns,
     end_ns,
     api_call_id,

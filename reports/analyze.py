@@ -28,7 +28,7 @@ _OFFERED = (
 )
 # Parts that several findings read, each after those that it uses.
 _SHARED_PARTS = (
-    "step_names", "host_threads", "idle_gaps", "starved_gaps", "host_waits", "draining_waits",
+    "step_names", "host_threads", "idle_gaps", "host_waits",
     "loop_allocations", "host_delays", "alone_times", "kernel_faults", "stragglers", "run_extent",
 )  # fmt: skip
 

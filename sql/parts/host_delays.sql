@@ -10,9 +10,10 @@
 --   staging_ns     BIGINT   Time in the call of a large pageable copy.
 --   allocation_ns  BIGINT   Time in `loop_allocations`, on the launching thread.
 --   sync_ns        BIGINT   What the host would have been ahead by, had it not waited for the GPU.
---   swarm_ns       BIGINT   The rest, if the gap is short and ends with a tiny kernel.
+--   swarm_ns       BIGINT   The rest, if the gap is short and ends with a tiny kernel; and `spacing_ns`.
 --   other_ns       BIGINT   The rest otherwise.
 --   drain_id       BIGINT   The gap that followed the waits which `sync_ns` is due to.
+--   wait_ids       BIGINT[] The waits that this gap followed; see `host_waits`.
 with
 starved as materialized (from starved_gaps),
 allocating as materialized (
@@ -40,9 +41,31 @@ allocated as (
         on until.process = gaps.process and until.thread = gaps.thread
         and gaps.start_ns + late_ns >= until.start_ns
 ),
-drains as (
-    select gap_id, process, device, lead_thread, sum(blocked_ns) as lead_ns
-    from draining_waits
+resumed as (
+    select
+        process,
+        lead_thread,
+        call_start_ns,
+        min(id) as gap_id,
+        arg_min(device, id) as device,
+        arg_min(start_ns, id) as idle_from_ns
+    from starved
+    group by all
+),
+-- A wait drained the device if that was idle by its return, and until the next launch.
+drains as materialized (
+    select
+        gap_id,
+        resumed.process,
+        device,
+        resumed.lead_thread,
+        sum(blocked_ns) as lead_ns,
+        list(id) as wait_ids
+    from (from host_waits join host_threads using (process, thread) where blocked_ns > 0) as waits
+    asof join resumed
+        on resumed.process = waits.process and resumed.lead_thread = waits.lead_thread
+        and waits.end_ns <= call_start_ns
+    where idle_from_ns <= waits.end_ns
     group by all
 ),
 shared as (
@@ -55,7 +78,7 @@ shared as (
         lead_ns
     from starved
     left join allocated using (id)
-    asof left join drains
+    asof left join (select * exclude (wait_ids) from drains) as drains
         on drains.process = starved.process and drains.device = starved.device
         and drains.lead_thread = starved.lead_thread and starved.id >= gap_id
 ),
@@ -79,7 +102,9 @@ select
     staging_ns,
     allocation_ns::BIGINT as allocation_ns,
     sync_ns::BIGINT as sync_ns,
-    if(is_tiny and rest_ns < stall_ns(), rest_ns - sync_ns, 0)::BIGINT as swarm_ns,
-    (rest_ns - sync_ns - swarm_ns)::BIGINT as other_ns,
-    drain_id
+    if(is_tiny and rest_ns < stall_ns(), rest_ns - sync_ns, 0)::BIGINT + spacing_ns as swarm_ns,
+    (rest_ns + spacing_ns - sync_ns - swarm_ns)::BIGINT as other_ns,
+    drain_id,
+    wait_ids
 from synced
+left join (select gap_id as id, wait_ids from drains) using (id)

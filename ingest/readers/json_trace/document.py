@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from gputrace.ingest.readers.base import Batches, ReadOptions, diagnostic
 from gputrace.ingest.readers.json_trace.cursor import Cursor, DamageError
@@ -23,6 +23,10 @@ class Document:
         self._repairs: Counter[str] = Counter()  # the reading thread's own
         self._notes: Counter[str] = Counter()
         self._details: dict[str, set[str]] = {}
+
+    def again(self) -> Self:
+        """The same file, for a pass beside one that is under way."""
+        return type(self)(self.path, self._options)
 
     def head(self, size: int) -> bytes:
         with open_stream(self.path) as stream:

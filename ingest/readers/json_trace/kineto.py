@@ -17,7 +17,8 @@ from gputrace.ingest.readers.json_trace import (
     kineto_host,
 )
 from gputrace.ingest.readers.json_trace.columns import Keys
-from gputrace.ingest.readers.json_trace.events import Survey, Trace, lane_numbers
+from gputrace.ingest.readers.json_trace.events import Survey, Trace
+from gputrace.ingest.readers.json_trace.kineto_threads import OPERATORS, Threads, with_threads
 
 Converter = Callable[[pl.DataFrame, Trace], pl.DataFrame]
 
@@ -28,7 +29,7 @@ _OWN_CATEGORIES = {
 }  # fmt: skip
 
 _CATEGORIES = {
-    "operator": ("cpu_op", "Operator", "user_annotation"),
+    "operator": OPERATORS,
     "frame": ("python_function",),
     "call": (
         "cuda_runtime", "cuda_driver", "Runtime", "xpu_runtime", "xpu_driver", "mtia_runtime",
@@ -89,9 +90,12 @@ def read(trace: Trace) -> Batches:
     others = chrome.HostEvents(trace)
     metadata = []
     pids: set[str] = set()
-    for role, events in _by_role(trace):
+    threads = Threads(trace)
+    for role, events in _by_role(trace, threads):
         if role in _ON_HOST:
-            events = _with_threads(events)
+            events = with_threads(events)
+        if role == "call":
+            events = threads.translated(events)
         if role in ("operator", "call"):
             pids.update(events["pid"].unique().drop_nulls())
         if role == "metadata":
@@ -104,7 +108,7 @@ def read(trace: Trace) -> Batches:
     yield from _descriptions(trace, metadata, pids)
 
 
-def _by_role(trace: Trace) -> Iterator[tuple[str, pl.DataFrame]]:
+def _by_role(trace: Trace, threads: Threads) -> Iterator[tuple[str, pl.DataFrame]]:
     """Rare events wait for more of their kind, as every batch has a fixed cost."""
     held: dict[str, list[pl.DataFrame]] = defaultdict(list)
     for table in trace.events():
@@ -112,6 +116,8 @@ def _by_role(trace: Trace) -> Iterator[tuple[str, pl.DataFrame]]:
         for (role,), events in table.partition_by("role", as_dict=True, include_key=False).items():
             if role == "redundant":
                 continue
+            if role == "operator":
+                threads.learn(events)
             parts = held[role]
             if sum(map(len, parts)) + len(events) >= _BATCH_ROWS or len(parts) >= _BATCH_PARTS:
                 yield role, pl.concat([*held.pop(role), events])
@@ -122,21 +128,13 @@ def _by_role(trace: Trace) -> Iterator[tuple[str, pl.DataFrame]]:
         yield role, pl.concat(parts)
 
 
-def _with_threads(events: pl.DataFrame) -> pl.DataFrame:
-    # One thread's 32-bit id is printed signed on some events and unsigned on others.
-    thread = lane_numbers(events["tid"])
-    return events.with_columns(thread=thread + (thread < 0).cast(pl.Int64) * (1 << 32))
-
-
 def _descriptions(trace: Trace, metadata: list[pl.DataFrame], pids: set[str]) -> Batches:
     names = pl.DataFrame(schema={"pid": pl.String, "label": pl.String})
     if metadata:
         rows = pl.concat(metadata)
         rows = rows.with_columns(label=columns.members(rows["args"], Keys(("name",)))["name"])
         names = rows.filter(name="process_name")
-        threads = _with_threads(
-            rows.filter(_NAME == "thread_name", pl.col("pid").is_in(list(pids)))
-        )
+        threads = with_threads(rows.filter(_NAME == "thread_name", pl.col("pid").is_in(list(pids))))
         label = pl.col("label").str.replace(r"^thread -?\d+ \((.+)\)$", "$1")
         yield chrome.thread_names(
             threads.unique("thread", keep="last", maintain_order=True).with_columns(label)

@@ -44,8 +44,21 @@ CAPTURE: dict[str, Code] = {
         "The program never started CUDA. If it runs CUDA in a container or on another host, run "
         "gputrace there.",
     ),
+    "no_python": Code(
+        "warning", "The cupti-python agent sees only Python processes, and none started it."
+    ),
+    "nvtx_unheard": Code(
+        "warning",
+        "PyTorch used NVTX before the first profile, so its ranges are missing. Use "
+        "gputrace.region, or run an empty `with gputrace.profile(): pass` before that.",
+    ),
     "never_started": Code("warning", "The program ended before recording was to start."),
     "hang": Code("warning", "The GPU made no progress; `gputrace report hang` shows where."),
+    "hang_inexact": Code(
+        "warning",
+        "A blocked call kept CUPTI from reading the last times, so the first unfinished operations "
+        "of a stream may have finished.",
+    ),
     "stayed_attached": Code(
         "warning", "CUPTI stayed attached when recording stopped, so launches remain slower."
     ),
@@ -98,6 +111,8 @@ JSON_READERS: dict[str, Code] = {
     "missing_commas": Code("info", "Commas were missing between events."),
     "ids_as_strings": Code("info", "Ids were written as strings, and were read as numbers."),
     "unquoted_ids": Code("info", "Ids such as `0x1f` or `1.2.3` had no quotes; read as text."),
+    "unquoted_words": Code("info", "Words had no quotes; read as text, or as Python's constants."),
+    "translated_threads": Code("info", "API calls were put on their operator's thread."),
     "missing_fields": Code("info", "GPU events state no name, device or stream; all are kept."),
     "unknown_events": Code("warning", "Events of a kind that gputrace does not read."),
     "unmatched_ends": Code("warning", "End events have no begin event, and so no row."),

@@ -209,3 +209,23 @@ def test_times_equal_decimal_arithmetic(read, decimals):
 )
 def test_a_time_that_does_not_fit_is_unknown(read, times, expected):
     assert read(kineto(event("kernel", "k") | times)).of("kernel", *SPAN) == [expected]
+
+
+@pytest.mark.parametrize("key", ["External id", "external id"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_calls_under_a_pthread_id_join_their_operators_thread(read, key, order):
+    events = [
+        event("cpu_op", "forward", tid=10, **{"External id": 1}),
+        event("cpu_op", "backward", tid=11, **{"External id": 2}),
+        event("cuda_runtime", "in forward", tid=-77, correlation=7, **{key: 1}),
+        event("cuda_runtime", "in backward", tid=88, correlation=8, **{key: 2}),
+        event("cuda_runtime", "beside backward", tid=88, correlation=9),
+        event("cuda_runtime", "repeats its own id", tid=55, correlation=2, **{key: 2}),
+        event("cuda_runtime", "too late", tid=66, correlation=10, **{key: 1}) | {"ts": 99},
+    ]
+    trace = read(kineto(*events[::order]))
+    assert dict(trace.of("api", "name", "thread")) == {
+        "in forward": 10, "in backward": 11, "beside backward": 11, "repeats its own id": 55,
+        "too late": 66,
+    }  # fmt: skip
+    assert trace.counts == {"translated_threads": 3}

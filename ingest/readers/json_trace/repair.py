@@ -20,6 +20,8 @@ _SCALAR = re.compile(rb"-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?|true|false|n
 # As printf, iostreams, Python and old Windows runtimes spell them.
 _NON_FINITE = re.compile(rb"[-+]?(?:inf(?:inity)?|nan(?:\(\w*\))?|1\.#[a-z]+\d*)", re.IGNORECASE)
 _ID = re.compile(rb"0x[0-9a-fA-F]+|\d+(?:\.\d+){2,}")
+_BARE_TEXT = re.compile(rb"[A-Za-z_][\w.]*|\.\.\.")
+_PYTHON = {b"True": b"true", b"False": b"false", b"None": b"null"}
 _QUOTE = re.compile(rb'(\\*+)"|\\++')
 _ESCAPE = re.compile(r'\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})|(\\)')
 _PLAIN = re.compile(rb"[ !#-\[\]-~]*")
@@ -142,6 +144,9 @@ class _Mender:
         elif word and _NON_FINITE.fullmatch(word[0]):
             self.repairs["non_finite_numbers"] += 1
             self._put(b"null", word.end())
+        elif word and is_inside and _BARE_TEXT.fullmatch(word[0]):
+            self.repairs["unquoted_words"] += 1
+            self._put(_PYTHON.get(word[0], b'"%b"' % word[0]), word.end())
         else:
             raise BeyondRepairError(self.at)
 

@@ -65,6 +65,11 @@ def test_names_are_repaired(read, written, meant, repairs):
             {"unescaped_quotes": 1},
         ),
         (b'{"a": 0x1f}', {"a": "0x1f"}, {"unquoted_ids": 1}),
+        (
+            b'{"a": triton, "b": [0, ...], "c": True, "d": None}',
+            {"a": "triton", "b": [0, "..."], "c": True, "d": None},
+            {"unquoted_words": 4},
+        ),
     ],
 )
 def test_args_are_repaired(read, written, meant, repairs):

@@ -50,9 +50,20 @@ _UNSUPPORTED: tuple[tuple[bytes, str, str], ...] = (
     ),
     (rb"==\d+== NVPROF", "the output of nvprof", "Record again with `gputrace record`."),
     (rb'"?Index"?,"?KernelName', "a CSV file of the first rocprof", _ROCPROFV3),
+    (
+        rb'"?(Dispatch_ID|Index)"?,[^\n]*\b(GPU_ID|gpu-id)\b',
+        "a CSV file of rocprofv2 or rocprof-compute",
+        _ROCPROFV3,
+    ),
     (rb'"?Name"?,"?Calls"?,', "a table of ROCm statistics", "Give the trace files beside it."),
     (rb"PK\x03\x04", "a zip archive or a spreadsheet", "Unpack it, or save the sheet as CSV."),
     (rb".{257}ustar", "a tar archive", "Unpack it, and give the folder."),
+    (rb"\x1f\x8b\x08|\x28\xb5\x2f\xfd", "compressed twice", "Unpack it once, and give that."),
+    (
+        rb'\{(?=[^\n]{0,512}"ph")[^\n]{0,4096}\}\r?\n\{"',
+        "a trace with one event on each line (JSON Lines)",
+        "Make an array of it with `jq -s . {path} > trace.json`.",
+    ),
     (rb"BZh[1-9]1AY&SY", "compressed with bzip2", _UNPACK),
     (rb"\xfd7zXZ\0", "compressed with xz", _UNPACK),
     (rb"\x04\x22\x4d\x18", "compressed with LZ4", _UNPACK),
@@ -73,6 +84,7 @@ _UNSUPPORTED: tuple[tuple[bytes, str, str], ...] = (
     ),
 )
 _JSON = re.compile(rb'\s*(\{\s*("|\}|\Z)|\[\s*(\{|\]|\Z))')
+_TRACE_KEYS = re.compile(rb'"(traceEvents|ph|rocprofiler-sdk-tool|deviceProperties)"')
 _NCU_LOG = re.compile(rb"^==PROF== ", re.MULTILINE)
 _CELL_BREAK = re.compile(r'["\s]*[,;\t|]["\s]*')
 
@@ -118,12 +130,17 @@ def reader_for(path: Path) -> str:
 
 
 def is_other_json(path: Path) -> bool:
-    """Whether a JSON file is small, whole and plainly no trace: settings, say."""
+    """Whether a JSON file is plainly no trace, nor the start of one: settings or a log, say."""
+    with open_stream(path) as stream:
+        tail = b""
+        while piece := stream.read(_HEAD_BYTES):
+            if _TRACE_KEYS.search(tail := tail[-64:] + piece):
+                return False
     head = _head(path)
-    if re.search(rb'"(traceEvents|ph|rocprofiler-sdk-tool)"', head):
-        return False
+    if len(head) == _HEAD_BYTES:
+        return tail.rstrip().endswith((b"}", b"]"))
     try:
-        json.loads(head)
+        json.JSONDecoder().raw_decode(head.decode(errors="replace").lstrip())
     except (ValueError, RecursionError):
         return False
     return True

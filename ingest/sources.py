@@ -55,6 +55,8 @@ def find(paths: Sequence[Path], *, keep_broken: bool = False) -> list[Source]:
                 raise
             sources = [Source(_BROKEN, path)]
         for source in sources:
+            if (text := str(source.path)) != (shown := text.encode(errors="replace").decode()):
+                raise InputError("its path is not valid UTF-8", "Rename it.", Path(shown))
             found.setdefault(source.path.resolve(), source)
     return _one_form_of_each(list(found.values()))
 
@@ -182,7 +184,10 @@ def _one_form_of_each(sources: list[Source]) -> list[Source]:
     best: dict[tuple[str, Path, str], Source] = {}
     for source in sorted(sources, key=lambda source: _form(source)[0]):
         best.setdefault(_form(source)[1], source)
-    kept = set(best.values())
+    # With `create_perfetto_trace`, JAX writes its trace once more under a fixed name.
+    of_jax = {s.path.parent for s in sources if s.path.name.endswith(".trace.json.gz")}
+    copies = {folder / "perfetto_trace.json.gz" for folder in of_jax}
+    kept = {source for source in best.values() if source.path not in copies}
     _warn_of("other forms of a trace that is read", [s.path for s in sources if s not in kept])
     return [source for source in sources if source in kept]
 

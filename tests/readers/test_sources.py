@@ -72,6 +72,9 @@ def test_parquet_must_be_whole_and_hold_records(tmp_path):
         (b"\xff\xff\xff\xff\x10\x02", "Arrow", "nsys export --type sqlite"),
         (b'{"data":["GpuMetrics"]}', "export of Nsight Systems", "nsys export --type sqlite"),
         (b"Time (%),Total Time (ns),Instances\n", "nsys stats", ".sqlite"),
+        (gzip.compress(gzip.compress(TRACE)), "compressed twice", "once"),
+        (b'{"ph": "X"}\n{"ph": "X"}\n', "JSON Lines", "jq -s"),
+        (b"Dispatch_ID,GPU_ID,Start_Timestamp,Correlation_ID\n", "rocprofv2", "rocprofv3"),
         (bz2.compress(TRACE), "bzip2", "Unpack"),
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS", "git lfs pull"),
     ],
@@ -171,3 +174,27 @@ def test_an_output_that_was_never_written_is_read_from_its_spools(tmp_path):
 )
 def test_rank_hint(path, rank):
     assert sources.rank_hint(Source("raw", Path(path))) == rank
+
+
+def test_jax_s_copy_for_perfetto_is_no_second_rank(tmp_path):
+    fill(tmp_path, {"perfetto_trace.json.gz": gzip.compress(TRACE)})
+    assert names(tmp_path) == ["perfetto_trace.json.gz"]
+    fill(tmp_path, {"host.trace.json.gz": gzip.compress(TRACE)})
+    assert names(tmp_path) == ["host.trace.json.gz"]
+
+
+def test_other_json_of_any_size_is_skipped_but_no_trace_is(tmp_path):
+    nodes = b'{"nodes": [' + b'{"id": 1},' * 60_000 + b"{}]"
+    files = {
+        "execution.json": nodes + b"}",
+        "losses.json": b'{"loss": 2}\n{"loss": 1}\n',
+        "late.json": nodes + b', "traceEvents": []}',
+        "cut.json": nodes[:-2],
+        "cut_early.json": b'{"schemaVersion": 1, "dev',
+    }
+    assert names(fill(tmp_path, files)) == ["cut.json", "cut_early.json", "late.json"]
+
+
+def test_a_path_that_is_not_utf8_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"caf\?.json: its path is not valid UTF-8"):
+        sources.find([fill(tmp_path, {os.fsdecode(b"caf\xe9.json"): TRACE})])

@@ -104,7 +104,7 @@ class _Page:
         if is_raw:
             rows = self._without_units(rows)
         launches = self._launches_of(rows)
-        self._launches.append(launches.unique(_KEY, keep="first", maintain_order=True))
+        self._launches.append(launches.unique([*_KEY, "kernel_name"], maintain_order=True))
         rows = rows.with_columns(launches[[*_KEY, "device"]])
         values = self._in_base_units(self._raw(rows) if is_raw else rows)
         measures = values.filter(pl.col("name").is_in(list(_MEASURED.values())))
@@ -119,6 +119,7 @@ class _Page:
     def kernels(self) -> Batches:
         if not self._launches:
             return
+        self._require_one_run()
         launches = pl.concat(self._launches).unique(_KEY, keep="first", maintain_order=True)
         firsts = {
             field: pl.col("value").filter(pl.col("name") == metric).first()
@@ -146,6 +147,16 @@ class _Page:
         if self._rounded:
             hint = "Print with `--print-units base` for every digit."
             yield diagnostic("rounded_values", self._rounded, hint)
+
+    def _require_one_run(self) -> None:
+        """Runs that were appended to one file may share a pid, as they do in containers."""
+        names = pl.concat(self._launches).select(*_KEY, "kernel_name")
+        durations = pl.concat(self._measures).filter(name=DURATION)
+        for facts in (names, durations):
+            keys = facts.drop_nulls().unique().select(_KEY).sort(_KEY)
+            for process, launch in keys.filter(keys.is_duplicated()).head(1).iter_rows():
+                cause = f"ID {launch} of process {process} stands for two different launches"
+                raise InputError(cause, "Keep each run in a file of its own.", self._sheet.path)
 
     def _launches_of(self, rows: pl.DataFrame) -> pl.DataFrame:
         numbers = {field: whole_numbers(self._sheet, rows, key) for field, key in _NUMBERS.items()}
@@ -191,12 +202,14 @@ class _Page:
             unit, power = base_unit(printed)
             meanings.append((label, printed, metric_name(label, unit), unit, 10.0**power))
         schema = dict.fromkeys([*labels, "name", "unit"], pl.String) | {"scale": pl.Float64}
-        cells = cells.with_columns(value=self._decimals.read(cells, "metric_value")).join(
+        cells = cells.join(
             pl.DataFrame(meanings, schema, orient="row"),
             on=labels,
             nulls_equal=True,
             maintain_order="left",
         )
+        is_whole = (cells["name"] == DURATION) & (cells["scale"] == 1)
+        cells = cells.with_columns(value=self._decimals.read(cells, "metric_value", is_whole))
         is_scaled = (pl.col("scale") != 1) & pl.col("value").is_not_null()
         self._rounded += cells.select(is_scaled.sum()).item()
         # The product may be off in its last binary digit, which would show as 336700.00000000006.

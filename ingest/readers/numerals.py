@@ -11,8 +11,14 @@ _ORIGINAL = "Give the file as the profiler wrote it."
 # A whole number, with one kind of mark between its thousands, or with a fraction of zero.
 _GROUPED = r"^[+-]?[1-9]\d{0,2}(?:(?:,\d{3})+(?:\.0{1,2})?|(?:\.\d{3})+(?:,0{1,2})?)$"
 _ZERO_FRACTION = r"[.,](?:0{1,2}|0{4,})$"
+# In threes, or as in India: `12,34,567`.
+_THOUSANDS = {
+    mark: rf"[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+|[1-9]\d?(?:[{mark}]\d\d)+[{mark}]\d{{3}}"
+    for mark in ".,"
+}
+_EXPONENT = r"(?:[eE][+-]?\d+)?"
 _NUMBER = {
-    point: rf"^[+-]?(?:\d+|[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+)?(?:[{point}]\d*)?(?:[eE][+-]?\d+)?$"
+    point: rf"^[+-]?(?:\d+|{_THOUSANDS[group]})?(?:[{point}]\d*)?{_EXPONENT}$"
     for point, group in (".,", ",.")
 }
 
@@ -56,12 +62,18 @@ class Decimals:
         self._sheet = sheet
         self._point: str | None = None
 
-    def read(self, rows: pl.DataFrame, key: str) -> pl.Series:
-        """The column as floats, with null for any text that is no number."""
+    def read(self, rows: pl.DataFrame, key: str, is_whole: pl.Series | None = None) -> pl.Series:
+        """The column as floats, with null for any text that is no number.
+
+        In a value that `is_whole`, a mark before three digits can only be between thousands.
+        """
         text = rows[key].str.replace_all(_SPACES, "")
         fits = {point: text.str.contains(pattern) for point, pattern in _NUMBER.items()}
         telling = {".": fits["."] & ~fits[","], ",": fits[","] & ~fits["."]}
         self._point = self._point or next((p for p, only in telling.items() if only.any()), None)
+        if self._point is None and is_whole is not None:
+            grouped = text.filter(is_whole & ~text.str.ends_with(".000"))
+            self._point = "," if grouped.str.contains(r"^[1-9]\d{0,2}\.\d{3}$").any() else None
         point = self._point or "."
         group = "," if point == "." else "."
         if (mixed := rows.filter(telling[group])).height:

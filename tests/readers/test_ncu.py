@@ -97,3 +97,20 @@ def test_a_raw_page_without_its_units_is_refused(tmp_path):
 )
 def test_units(printed, base):
     assert base_unit(printed) == base
+
+
+def launches(path, *rows):
+    lines = (f'"{n}","1","{name}","S","Duration","ns","{time}"\n' for n, name, time in rows)
+    path.write_text(DETAILS + "".join(lines))
+    return Records(path).column("kernel", "duration_ns")
+
+
+@pytest.mark.parametrize("printed", ["117,344", "117.344", "1,17,344", "117344.000", "117 344"])
+def test_a_duration_is_the_same_in_every_locale(tmp_path, printed):
+    assert launches(tmp_path / "a.csv", (0, "k", printed), (1, "k", 992)) == [117_344, 992]
+
+
+@pytest.mark.parametrize("again", [(0, "other", 5), (0, "k", 7)])
+def test_runs_that_share_their_ids_are_refused(tmp_path, again):
+    with pytest.raises(InputError, match="ID 0 of process 1 stands for two"):
+        launches(tmp_path / "a.csv", (0, "k", 5), (1, "k", 6), again)

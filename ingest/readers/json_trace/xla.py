@@ -48,8 +48,14 @@ def read(trace: Trace, survey: Survey) -> Batches:
         yield from _work(
             on_device.join(streams.select(*lane, "stream"), on=lane, maintain_order="left"), trace
         )
-        unnamed = on_device.join(lanes, on=lane, how="anti", maintain_order="left")
-        yield from _work(unnamed.with_columns(stream="thread"), trace)
+        # On any other lane, work shows by its details, or by the lane's having no name.
+        others = on_device.join(streams, on=lane, how="anti", maintain_order="left")
+        others = others.join(
+            lanes.select(*lane, "label"), on=lane, how="left", maintain_order="left"
+        )
+        has_details = pl.col("args").str.contains_any([f'"{key}"' for key in _DETAILS])
+        others = others.filter(pl.col("label").is_null() | has_details)
+        yield from _work(others.with_columns(stream="thread"), trace)
     yield from host.finish()
     trace.note("event_cap", int(count == _EXPORT_CAP))
     yield from _descriptions(survey, planes, lanes)

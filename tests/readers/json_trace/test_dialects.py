@@ -203,3 +203,17 @@ def test_rocprofv3_processes_keep_their_own_names(read):
     ]
     trace = read(json.dumps({"rocprofiler-sdk-tool": processes}, sort_keys=True).encode())
     assert trace.of("kernel", "process", "name") == [(0, "saxpy()"), (1, "dot()")]
+
+
+def test_xla_s_kernels_are_kept_on_a_lane_of_any_name(read):
+    lane = {"pid": 1, "tid": 9}
+    span = {"ph": "X", "ts": 1, "dur": 2, **lane}
+    trace = read(
+        [
+            {"ph": "M", "pid": 1, "name": "process_name", "args": {"name": "/device:GPU:0"}},
+            {"ph": "M", "name": "thread_name", "args": {"name": "compute"}, **lane},
+            {"name": "gemm", "args": {"kernel_details": "regs:8"}, **span},
+            {"name": "its module", "args": {"program_id": "1"}, **span},
+        ]
+    )
+    assert trace.of("kernel", "name", "stream", "registers") == [("gemm", 9, 8)]

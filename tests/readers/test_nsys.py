@@ -352,3 +352,13 @@ def test_what_a_failed_export_leaves_is_not_read(report, zoo):
     install_nsys(report.parent, f'cp "{zoo}" "$5"; echo "Exportation error: too new"')
     with pytest.raises(InputError, match="too new"):
         Records(report)
+
+
+def test_work_with_no_pid_belongs_to_the_only_process(tmp_path):
+    export = write_sqlite(
+        tmp_path / "old.sqlite",
+        StringIds=[{"id": 1, "value": "k"}],
+        CUPTI_ACTIVITY_KIND_RUNTIME=[{"start": 1, "end": 2, "globalTid": (9 << 24) + 4}],
+        CUPTI_ACTIVITY_KIND_KERNEL=[{"start": 3, "end": 4, "demangledName": 1}],
+    )
+    assert Records(export).rows("kernel", "process", "name") == [(9, "k")]

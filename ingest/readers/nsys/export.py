@@ -35,6 +35,9 @@ def records(tables: Tables, source_format: str, options: ReadOptions) -> Batches
     report_progress(tables, _READ, options.progress)
     markers = nvtx.Nvtx(session)
     for batch in chain(cuda.records(session), markers.records()):
+        # Calls come first. If one process made them all, work that names none is its own.
+        if len(session.processes) == 1 and "process" in batch.columns:
+            batch = batch.with_columns(pl.col("process").fill_null(min(session.processes)))
         session.note(batch)
         yield batch.drop(column.name for column in batch if column.null_count() == batch.height)
     yield from Machine(session, markers.thread_names).records()

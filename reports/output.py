@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import re
 import shutil
 import sys
@@ -30,6 +31,7 @@ _SUFFIXES = {
 FORMATS = tuple(_SUFFIXES)
 _PROFILER_CSV = re.compile(rb"Start_Timestamp|Kernel[ _]Name|Counter_Name|==PROF==")
 _LINES_PER_WRITE = 200
+_IN_ASCII = str.maketrans("µ±·…", "u~.~")
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,8 @@ class Output:
 
     def write_text(self, render: Callable[[Screen], Iterable[str]]) -> None:
         if self.path is None:
+            if self.format != "table" and not sys.stdout.isatty():
+                _as_utf8(sys.stdout)
             _write_lines(render(Screen.of(sys.stdout)), sys.stdout, escape=not self.is_for_people)
         else:
             self._write_file(partial(_write_text_file, render(Screen())))
@@ -111,6 +115,12 @@ class Output:
         return is_text and named_so and not _PROFILER_CSV.search(head)
 
 
+def _as_utf8(stream: TextIO) -> None:
+    """A redirected result is the same as one written with -o, whatever the locale."""
+    if isinstance(stream, io.TextIOWrapper):
+        stream.reconfigure(encoding="utf-8", errors="replace")
+
+
 def _write_text_file(lines: Iterable[str], path: Path) -> None:
     with path.open("w", encoding="utf-8", newline="") as stream:
         _write_lines(lines, stream, escape=False)
@@ -121,6 +131,8 @@ def _write_lines(lines: Iterable[str], stream: TextIO, *, escape: bool) -> None:
     remaining: Iterator[str] = iter(lines)
     if escape and stream.isatty():
         remaining = map(printable, remaining)
+    if not "µ±·".encode(stream.encoding or "utf-8", "ignore"):
+        remaining = (line.translate(_IN_ASCII) for line in remaining)
     while chunk := list(islice(remaining, _LINES_PER_WRITE)):
         stream.write("\n".join(chunk) + "\n")
         stream.flush()

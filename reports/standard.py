@@ -28,8 +28,14 @@ def warn_of_loss(session: Session) -> None:
         log.warning("%s%s [%s: %s]", lead, message, code, f"{count:,}")
 
 
+def _script(session: Session, sql: str) -> Query | None:
+    if sql.encode(errors="replace").decode() != sql:
+        raise UsageError("the query is not valid UTF-8", "Check the terminal's encoding.")
+    return session.script(sql)
+
+
 def query_rows(session: Session, sql: str) -> Query:
-    if (query := session.script(sql)) is None:
+    if (query := _script(session, sql)) is None:
         raise UsageError("the SQL has no result", "End it with a SELECT.")
     return query.limit(session.filters.top)
 
@@ -55,7 +61,7 @@ def write_report_list(output: Output) -> None:
 
 def write_query(session: Session, sql: str, output: Output) -> None:
     """All statements run; the last one's result, if it has one, is written with exact values."""
-    if (query := session.script(sql)) is None:
+    if (query := _script(session, sql)) is None:
         return
     if list(query.schema) == ["explain_key", "explain_value"] and output.is_for_people:
         output.write_text(lambda _: (printable(plan, keep_lines=True) for _, plan in query.rows()))

@@ -273,3 +273,16 @@ def test_units():
     assert {ns: units.duration(ns) for ns in shown} == shown
     assert (units.size(4 * 2**20), units.rate(5.37e10)) == ("4.00MiB", "53.7GB/s")
     assert units.parse_duration("1700000000.000000001s") == T + 1
+
+
+def test_an_ascii_locale_loses_no_unit_and_no_data(run):
+    plain = {"env": os.environ | {"PYTHONIOENCODING": "ascii"}, "encoding": "utf-8"}
+    query = "select chr(26085) as name"
+    assert cli("sql", run.path, query, "--format", "csv", **plain).stdout == "name\n日\n"
+    summary = cli("summary", run.path, **plain).stdout
+    assert "Traced for 1.00us" in summary and "?" not in summary
+
+
+def test_a_query_that_is_not_utf8_is_bad_usage(run):
+    with pytest.raises(gputrace.errors.UsageError, match="not valid UTF-8"):
+        run.sql("select '\udcff'")

@@ -1,14 +1,9 @@
 -- An estimate of the time that measured kernels lose to divergence, low occupancy and spills.
 --
--- A kernel that keeps memory 80 % busy is limited by that, and has none of the first two.
---
--- | Fault | When | Loses |
--- | `divergence` | Under 75 % of a warp's threads are active | The inactive share |
--- | `low_occupancy` | Under 50 %, with compute and memory under 60 % | What lifts the busier to 60 % |
--- | `spill_traffic` | Local memory is used, and the launch does not tell | Its share of the traffic |
+-- `docs/counter-reports.md` has the rules. A kernel that keeps memory 80 % busy is limited by that.
 --
 -- Columns:
---   fault       VARCHAR  One of the three.
+--   fault       VARCHAR  `divergence`, `low_occupancy` or `spill_traffic`.
 --   process     INTEGER  The process.
 --   device      INTEGER  The device.
 --   short_name  VARCHAR  The kernel.

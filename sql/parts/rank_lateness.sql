@@ -18,8 +18,11 @@
 --   is_costly        BOOLEAN  Accidents aside, that is 1 % of its span or more.
 --   stands_out       BOOLEAN  That is far beyond how much the GPUs differ.
 --   is_repeated      BOOLEAN  It is the late one more often than chance explains.
---   is_straggler     BOOLEAN  All three hold.
---   cause            VARCHAR  `compute` if longer kernels explain half of its lateness, else `host`.
+--   slower_ns        BIGINT   Its `excess_ns` in `rank_speeds`, if it is slower by 1 % of its span.
+--   is_waited_for    BOOLEAN  All three tests hold.
+--   is_straggler     BOOLEAN  It is waited for; or, where most of its collectives match nothing or
+--                             it has none, it is slower. NULL if neither can be told.
+--   cause            VARCHAR  Of a straggler: `compute` if longer kernels explain half, else `host`.
 --   clock_offset_ns  BIGINT   Its clock less that of the lowest rank with a matched collective.
 with recursive
 waits as materialized (
@@ -34,7 +37,8 @@ gpus as materialized (
         device,
         max(end_ns) - min(start_ns) as span_ns,
         sum(if(class = 'compute', duration_ns, 0))::BIGINT as compute_sum_ns,
-        sum(if(class = 'communication', duration_ns, 0))::BIGINT as comm_sum_ns
+        sum(if(class = 'communication', duration_ns, 0))::BIGINT as comm_sum_ns,
+        count(*) filter (class = 'communication') as comm_ops
     from classed_ops
     group by all
 ),
@@ -135,20 +139,28 @@ select
     late_ns,
     steady_ns > 0 and 100 * steady_ns::HUGEINT >= span_ns as is_costly,
     -- Fewer than four GPUs say nothing about a usual spread.
-    size < 4 or steady_ns - middle_ns > sqrt(2 * ln(size / 0.01)) * sigma_ns as stands_out,
+    size < 4 or steady_ns - middle_ns > outlier_sigmas(size) * sigma_ns as stands_out,
     -- The Chernoff bound on so large a share, for any of the GPUs, is under 5 %.
     case when share > chance and chance > 0 and chance < 1 then trials * (
         share * ln(share / chance) + (1 - share) * ln(greatest(1 - share, 1e-12) / (1 - chance))
     ) > ln(size / 0.05) else false end as is_repeated,
-    is_costly and stands_out and is_repeated as is_straggler,
-    case when is_costly then if(
-        2 * (compute_sum_ns - quantile_disc(compute_sum_ns, 0.5) over ()) >= late_ns,
-        'compute', 'host'
-    ) end as cause,
+    if(is_slower and 100 * excess_ns::HUGEINT >= span_ns, excess_ns, null) as slower_ns,
+    coalesce(is_costly and stands_out and is_repeated, false) as is_waited_for,
+    case
+        when is_waited_for or slower_ns > 0 and 2 * coalesce(totals.matched, 0) <= comm_ops then true
+        when totals.matched > 0 then false
+    end as is_straggler,
+    case
+        when not is_straggler or is_straggler is null then null
+        when not is_waited_for or 2 * (compute_sum_ns - usual_compute_ns) >= late_ns then 'compute'
+        else 'host'
+    end as cause,
     clock_offset_ns
 from gpus
 left join totals using (process, device)
+left join rank_speeds using (process, device)
 left join processes using (process)
 left join (select gpu, arg_min(offset_ns, hops) as clock_offset_ns from clocks group by gpu)
     on gpu = (process, device)
 cross join job
+cross join (select quantile_disc(compute_sum_ns, 0.5) as usual_compute_ns from gpus)

@@ -4,33 +4,29 @@
 --   process   INTEGER  The process.
 --   rank      INTEGER  Its rank; NULL if the trace does not tell.
 --   device    INTEGER  The device.
---   cost_ns   BIGINT   How long the median GPU waited for it, in all.
+--   cost_ns   BIGINT   How long the median GPU waited for it, or how much longer its kernels took.
 --   cause     VARCHAR  `compute` if its kernels take longer, else `host`.
 --   evidence  VARCHAR  The same in words.
 select
     process,
     rank,
     device,
-    least(late_ns, span_ns) as cost_ns,
+    least(if(is_waited_for, late_ns, slower_ns), span_ns) as cost_ns,
     cause,
-    format(
-        '{} came last to {:,} of {:,} collectives, and was late for {:.1f} % of its time; {}.',
-        concat(
-            coalesce('Rank ' || rank, 'Process ' || process),
-            if(
-                process in (select process from gpu_ops group by 1 having min(device) < max(device)),
-                ', device ' || device || ',',
-                ''
-            )
-        ),
-        last_arrivals,
-        matched,
-        percent(least(late_ns, span_ns), span_ns),
+    concat(
+        coalesce('Rank ' || rank, 'Process ' || process),
+        if(is_one_of_several, ', device ' || device || ', ', ' '),
         if(
-            cause = 'compute',
-            'its kernels take longer than the others''',
-            'its kernels do not explain that, so look at its host and its copies'
+            is_waited_for,
+            format(
+                'came last to {:,} of {:,} collectives, {} late in all; {}.',
+                last_arrivals,
+                matched,
+                duration_text(cost_ns),
+                if(cause = 'compute', 'its kernels take longer', 'its kernels do not explain that')
+            ),
+            format('took {} longer than the others over the same kernels.', duration_text(cost_ns))
         )
     ) as evidence
-from rank_lateness
+from (select *, count(*) over (partition by process) > 1 as is_one_of_several from rank_lateness)
 where is_straggler

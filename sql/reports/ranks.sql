@@ -2,12 +2,13 @@
 --
 -- There is a row for each GPU, stragglers first. Arrivals at collectives are compared after
 -- aligning the clocks. A straggler is late by 1 % of its time or more, by far more than ranks
--- differ, and too often for chance.
+-- differ, and too often for chance. A job with no collectives on the GPU is judged by how long
+-- the same kernels take.
 --
 -- Empty: The trace has no GPU activity. Record every rank, and ingest their files together.
 -- Columns:
 --   rank             INTEGER  The rank.
---   straggler        BOOLEAN  Whether it is one; NULL if no collective of it was matched.
+--   straggler        BOOLEAN  Whether it is one; NULL if that cannot be told.
 --   late_ns          BIGINT   How much later than the median rank it came to collectives, in all.
 --   wait_ns          BIGINT   Its time in collectives before the last rank came.
 --   compute_sum_ns   BIGINT   The sum of its compute kernels' durations.
@@ -21,15 +22,16 @@
 --   device           INTEGER  Its device.
 select
     rank,
-    if(matched > 0, is_straggler, null) as straggler,
+    is_straggler as straggler,
     late_ns,
     wait_ns,
     compute_sum_ns,
     clock_offset_ns,
     case
         when count(*) over () = 1 then 'unknown: ingest all ranks together'
-        when matched = 0 then 'unknown: it shares no collective'
         when is_straggler then if(cause = 'compute', 'slow kernels', 'late, not by its kernels')
+        when matched = 0 then 'unknown: it shares no collective'
+        when slower_ns > 0 then 'slow kernels, but not steadily waited for'
         when is_costly and is_repeated then 'late, but ranks differ as much'
         when 100 * late_ns::HUGEINT >= span_ns then 'late, but not steadily'
         else 'keeps pace'
@@ -41,4 +43,4 @@ select
     process,
     device
 from rank_lateness
-order by straggler is true desc, if(straggler, late_ns, 0) desc, rank, process, device
+order by straggler is true desc, if(straggler, greatest(late_ns, slower_ns), 0) desc, rank, process, device

@@ -120,3 +120,11 @@ def test_two_real_ranks_with_few_common_collectives_name_nobody(shared_traces):
     # Five kernels of each file end within 0.4 ms of one in the other file; the rest are far apart.
     assert ranks.select("straggler", "collectives").rows() == [(False, 5), (False, 5)]
     assert abs(ranks["clock_offset_ns"][1]) < 400_000
+
+
+@pytest.mark.parametrize("slow", [{}, {4: 1.2}])
+def test_without_collectives_the_same_kernels_are_compared(tmp_path, slow):
+    job = Job(jitter=0.03, hiccups=2, slow=slow)
+    records = [row for row in job.records if "nccl" not in row.get("name", "")]
+    found = make_run(tmp_path, records).sql("select rank, cost_ns from stragglers")
+    assert found.rows() == [(rank, pytest.approx(20 * MS, rel=0.2)) for rank in slow]

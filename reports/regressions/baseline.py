@@ -35,30 +35,48 @@ def ratio(part: Floats, whole: Floats | float) -> Floats:
     return shares
 
 
+def _without_hiccups(numbers: Floats) -> Floats:
+    """One stalled step in the first runs, as a cold cache makes, would blind the gate for weeks.
+
+    It raises its run's standard error far above the others', and its mean by as much.
+    """
+    value, error = numbers[:, 0], numbers[:, 1]
+    usual_value, usual_error = np.median(value, axis=0), np.median(error, axis=0)
+    stalled = (error > 4 * usual_error) & (usual_error > 0) & (value > usual_value)
+    numbers[:, 0] = np.where(stalled, np.maximum(usual_value, value - error), value)
+    numbers[:, 1] = np.where(stalled, usual_error, error)
+    return numbers
+
+
 class Baseline:
     def __init__(self, roles: Roles, first: Sequence[Sample]) -> None:
         self._roles = roles
-        numbers = np.array(first)
+        numbers = _without_hiccups(np.array(first))
         self._means = numbers.mean(axis=0)
         level = self.normal.value
         self._runs = np.full_like(level, len(first))
         # Variances are relative to the level, so they still hold after it has moved.
         self._variance = ratio(numbers[:, 0].var(axis=0, ddof=1), level**2)
         self._freedom = np.where(level > 0, len(first) - 1.0, 0.0)
-        self._previous = first[-1].value.copy()
+        self._previous = numbers[-1, 0].copy()
 
     @property
     def normal(self) -> Sample:
         return Sample(*self._means)
 
-    def noise(self) -> tuple[Floats, Floats]:
-        """The standard deviation of a new run around the level, and the margin of chance."""
+    def noise(self) -> tuple[Floats, Floats, Floats]:
+        """A new run's standard deviation, and how far below and above the level chance goes."""
         normal = self.normal
         variance = np.maximum(self._variance, self._peers_variance())
         deviation = np.maximum(np.sqrt(variance) * normal.value, normal.floor)
         deviation *= np.sqrt(1 + 1 / self._runs)
         tail = _FALSE_ALARMS * self._weights()
-        return deviation, deviation * t_quantile(tail, self._freedom + _PRIOR_FREEDOM)
+        margin = deviation * t_quantile(tail, self._freedom + _PRIOR_FREEDOM)
+        # Noise multiplies a time, so the band is even in its logarithm. That is far too wide for
+        # a measure that comes and goes, whose spread is as large as its level.
+        reach = np.minimum(ratio(margin, normal.value), 50)
+        above = np.minimum(normal.value * np.expm1(reach), 3 * margin)
+        return deviation, -normal.value * np.expm1(-reach), above
 
     def _peers_variance(self) -> Floats:
         """The median, by time, among measures that the same thing paces."""

@@ -28,6 +28,9 @@ def diff(before: Session, after: Session) -> Query:
         if session.filters.range is not None and session.filters.step is None:
             session.set_variable("step_pattern", name_pattern(session.filters.range))
             session.set_variable("isolates_steps", True)
+            if before.filters.range != after.filters.range:
+                title = f"{before.filters.range} → {after.filters.range}"
+                session.set_variable("step_title", title)
     facts = {side: conditions(session) for side, session in sessions.items()}
     for key, words in _CONDITIONS.items():
         if (first := facts["before"][key]) != (second := facts["after"][key]):

@@ -99,19 +99,19 @@ class _Gate:
         normal = Sample(*np.array(self._baseline.normal))
         if not is_accepted and (problem := self._shortfall(run, sample, normal)):
             return Night(run, sample, "incomplete", history, problem=problem)
-        deviation, margin = self._baseline.noise()
+        deviation, dip, margin = self._baseline.noise()
         allowed = np.maximum(margin, least := self._least_change(run, normal))
         excess = sample.value - normal.value
         # Once red, a measure must come well inside the band, or noise would make it flicker.
         cleared = np.maximum(allowed / 2, allowed - 2 * deviation)
-        above, below = excess > np.where(self._regressed, cleared, allowed), excess < -margin
+        above, below = excess > np.where(self._regressed, cleared, allowed), excess < -dip
         self._follow_streaks(run, sample, above, below)
-        self._regressed = above & self._roles.gated & ~self._excused(sample, normal)
-        low, high = np.maximum(normal.value - margin, 0), normal.value + allowed
+        self._regressed = above & self._roles.gated & ~self._excused(sample, normal, allowed)
+        low, high = normal.value - dip, normal.value + allowed
         comparison = Comparison(self._roles, normal, low, high, least, self._regressed, self._since)
         if self._regressed.any() and not is_accepted:
             return Night(run, sample, "regressed", history, comparison)
-        self._learn(run, sample, inside=~above & ~below, by_chance=np.abs(excess) <= margin)
+        self._learn(run, sample, inside=~above & ~below, by_chance=excess <= margin)
         return Night(run, sample, "accepted" if is_accepted else "passed", history, comparison)
 
     def _start_with(self, run: StoredRun, sample: Sample) -> None:
@@ -153,13 +153,13 @@ class _Gate:
         self._since = np.where(goes_on, self._since, run.run_id)
         self._recent.append(sample)
 
-    def _excused(self, sample: Sample, normal: Sample) -> Mask:
+    def _excused(self, sample: Sample, normal: Sample, allowed: Floats) -> Mask:
         """Changes beyond the noise that still do not show the program to be slower."""
         roles, excess = self._roles, sample.value - normal.value
         recounted = roles.work & (np.abs(sample.calls - normal.calls) > 0.005 * normal.calls)
         # A hiccup in a step or two raises the standard error by about as much as the mean.
         new_error = sample.error - normal.error * ratio(sample.value, normal.value)
-        hiccup = (excess < 2 * new_error) & (self._streak < _LASTING) & ~recounted
+        hiccup = (excess - 2 * new_error <= allowed) & (self._streak < _LASTING) & ~recounted
         # Idle time that moved, or that faster kernels left behind, does not lengthen the span.
         moved = roles.idle & (excess[roles.span].sum() < excess / 2)
         excused: Mask = (hiccup | moved) & ~self._regressed
@@ -168,8 +168,8 @@ class _Gate:
         least_cost = self._least_cost(normal.value[roles.work & roles.main].sum())
         for changed in (recounted & roles.main, recounted & ~roles.main, renamed):
             saved = -np.minimum(excess[changed], 0).sum()
-            allowed = max(least_cost, saved * self._thresholds.slowdown / 100)
-            if saved and excess[changed].sum() <= allowed:
+            slack = max(least_cost, saved * self._thresholds.slowdown / 100)
+            if saved and excess[changed].sum() <= slack:
                 excused |= changed
         return excused
 

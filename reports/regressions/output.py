@@ -13,7 +13,7 @@ from gputrace.reports.regressions.verdict import Verdict
 from gputrace.reports.render import diff, verdict
 
 _STARTS = {
-    "json": b'{\n "format": "gputrace-check"',
+    "json": b'{\n "format": "gputrace-verdict"',
     "junit": b'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites name="gputrace"',
 }
 
@@ -35,18 +35,19 @@ def write_verdicts(
 ) -> None:
     """As table, markdown, json or junit; with no format, the path's suffix chooses it.
 
-    `errors` has the names that could not be judged, and why.
+    A job gives `errors`: what went wrong, by workload.
     """
     path = None if path == Path("-") else path
     suffixes = {".xml": "junit", ".json": "json", ".md": "markdown", ".markdown": "markdown"}
     format = format or suffixes.get(path.suffix.lower() if path else "", "table")
-    errors = errors or {}
+    failed = errors or {}
     if format == "table":
-        Output(format, path).write_text(partial(verdict.text, verdicts, errors))
+        Output(format, path).write_text(partial(verdict.text, verdicts, failed))
     elif format == "markdown":
-        Output(format, path).write_text(lambda _: verdict.markdown(verdicts, errors))
+        Output(format, path).write_text(lambda _: verdict.markdown(verdicts, failed))
     else:
-        lines = (verdict.json_lines if format == "json" else verdict.junit)(verdicts, errors)
+        is_json = format == "json"
+        lines = verdict.json_lines(verdicts, errors) if is_json else verdict.junit(verdicts, failed)
         if path is None or path.is_char_device() or path.is_fifo():
             Output(format, path).write_text(lambda _: lines)
         else:

@@ -142,15 +142,14 @@ def as_object(verdict: Verdict) -> dict[str, Any]:
     }
 
 
-def json_lines(verdicts: Sequence[Verdict], errors: dict[str, str]) -> list[str]:
-    """`errors` has the workloads that could not be judged, and why."""
-    document = {
-        "format": "gputrace-check",
-        "version": JSON_VERSION,
-        "passed": all(verdicts) and not errors,
-        "verdicts": list(map(as_object, verdicts)),
-        "errors": errors,
-    }
+def json_lines(verdicts: Sequence[Verdict], errors: dict[str, str] | None) -> list[str]:
+    """A job, which has `errors` even if there are none, lists its verdicts; `check` has one."""
+    document: dict[str, Any] = {"format": "gputrace-verdict", "version": JSON_VERSION}
+    if errors is None:
+        document |= as_object(*verdicts)
+    else:
+        document["passed"] = all(verdicts) and not errors
+        document |= {"verdicts": list(map(as_object, verdicts)), "errors": errors}
     return json.dumps(document, indent=1).splitlines()
 
 

@@ -59,7 +59,7 @@ bounded as (
     select
         *,
         sqrt(variance) * case
-            when freedom < 5 then [12.706, 4.303, 3.182, 2.776][greatest(1, floor(freedom))::INTEGER]
+            when freedom < 5 then [12.706, 4.303, 3.182, 2.776][greatest(1, floor(freedom))::INT]
             else 1.96 + coalesce(2.372 / freedom + 3.4 / freedom ** 2, 0)
         end as margin_ns,
         case

@@ -2,6 +2,7 @@
 --
 -- Steps with no GPU work are left out, and so is the first of four or more if the variable
 -- `skips_warmup` is set. With `isolates_steps`, idle time before a step's first operation is too.
+-- `step_title` renames the steps, so that two unlike ranges meet in one row.
 -- The view `measures` explains the columns.
 --
 -- Columns:
@@ -39,57 +40,68 @@ measured as materialized (
     qualify getvariable('skips_warmup') is null or count(*) over () < 4 or step > min(step) over ()
 ),
 windows as materialized (from step_windows where step in (from worked)),
--- Without steps, the spread is taken among launches of one shape that follow the same operation.
 work as materialized (
     select
         * exclude (shape),
-        if(step is null, hash(shape, lag(hash(name)) over (partition by process, stream order by id)), null)
-            as context,
+        -- Without steps, the spread is taken among like launches that follow the same operation.
+        case when step is null then
+            hash(shape, lag(hash(name)) over (partition by process, stream order by id))
+        end as context,
         case
-            when step is null and exists (from worked) then null
-            when getvariable('isolates_steps') is null and step is distinct from (select min(step) from worked)
-                then greatest(gap_ns, 0)
-            when id > min(id) over (partition by process, device, step) then greatest(gap_ns, 0)
-            else 0
+            when start_ns is null or step is null and exists (from worked) then null
+            when id = min(id) over (partition by process, device, step)
+                and (getvariable('isolates_steps')::BOOL or step = (select min(step) from worked))
+                then 0
+            else greatest(gap_ns, 0)
         end as idle_ns
     from ops
+),
+step_titles as (
+    select
+        name,
+        coalesce(
+            getvariable('step_title')::VARCHAR, if(count(*) over () > 1, name_family(name), name)
+        ) as title
+    from step_names
 ),
 host_events as (
     select 'api' as kind, name, process, start_ns, duration_ns
     from api_calls
     where not is_hidden(name, domain = 'profiler')
     union all
-    select 'range', if(is_step and numbered, name_family(name), name), process, start_ns, duration_ns
+    select 'range', coalesce(title, name), process, start_ns, duration_ns
     from ranges
-    left join (select name, true as is_step, count(*) over () > 1 as numbered from step_names) using (name)
+    left join step_titles using (name)
     where kind in ('nvtx', 'annotation') and not is_operator(kind, name)
 ),
-events as (
-    select kind, name, short_name, paced_by, step, context, duration_ns as ns, bytes, 1 as calls from work
-    union all
-    select 'total', 'GPU span', null, 'host', step, context, idle_ns, null, 0
-    from work where start_ns is not null and idle_ns is not null
-    union all
-    select 'total', 'GPU idle', null, 'host', step, context, idle_ns, null, 1
-    from work where start_ns is not null and idle_ns is not null
-    union all
-    select 'total', unnest(['GPU busy', 'GPU span']), null, paced_by, step, context, added_busy_ns, bytes, 1
-    from work where start_ns is not null
+events(kind, name, short_name, paced_by, step, context, ns, bytes, calls) as (
+    select kind, name, short_name, paced_by, step, context, duration_ns, bytes, 1
+    from work
     union all
     select 'total', 'compute', null, paced_by, step, context, duration_ns, bytes, 1
-    from work where class = 'compute'
+    from work
+    where class = 'compute'
     union all
-    select 'idle', coalesce('idle in ' || range, 'idle in no range'), null, 'host', step, context, pieces.idle_ns, null, 1
+    select 'total', unnest(['GPU busy', 'GPU span']), null, paced_by, step, context, added_busy_ns,
+        bytes, 1
+    from work
+    where start_ns is not null
+    union all
+    select 'total', unnest(['GPU idle', 'GPU span']), null, 'host', step, context, idle_ns, null,
+        unnest([1, 0])
+    from work
+    where idle_ns is not null
+    union all
+    select 'idle', 'idle in ' || coalesce(range, 'no range'), null, 'host', step, context,
+        pieces.idle_ns, null, 1
     from idle_pieces as pieces
     join work using (id)
     where work.idle_ns > 0
     union all
-    select
-        kind, host_events.name, host_events.name, 'host',
-        if(host_events.start_ns < windows.end_ns, step, null), null, duration_ns, null, 1
-    from host_events
-    asof left join windows
-        on host_events.process = windows.process and host_events.start_ns >= windows.start_ns
+    select kind, hosts.name, null, 'host', if(hosts.start_ns < windows.end_ns, step, null), null,
+        duration_ns, null, 1
+    from host_events as hosts
+    asof left join windows on hosts.process = windows.process and hosts.start_ns >= windows.start_ns
 ),
 samples as (
     select
@@ -141,9 +153,8 @@ select
         variance
     )) as error_ns,
     -- A range that mostly waits for the GPU is as steady as the GPU, and its steps show that.
-    least(
-        floors_ns / steps,
-        if(kind = 'range' and steps > 2, greatest(error_ns * sqrt(steps), least_noise('device') * value_ns), null)
-    ) as floor_ns
+    least(floors_ns / steps, case when kind = 'range' and steps > 2 then
+        greatest(error_ns * sqrt(steps), least_noise('device') * value_ns)
+    end) as floor_ns
 from summed
 order by kind, per, total_ns desc, name

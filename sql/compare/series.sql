@@ -1,4 +1,6 @@
--- The measures of a store that `check` and `trend` follow: all that were ever large enough to matter.
+-- The measures of a store that `check` and trends follow.
+--
+-- They are all that ever held 0.01% of a run's GPU time, up to the largest 2,000 of each kind.
 --
 -- Columns:
 --   kind        VARCHAR   As in `measures`.
@@ -33,5 +35,5 @@ select
 from sized
 group by kind, name, per
 having kind = 'total' or max(share) >= 0.0001
-qualify kind = 'total' or row_number() over (partition by kind order by max(share) desc, name, per) <= 2000
+qualify row_number() over (partition by kind order by max(share) desc, name, per) <= 2000
 order by per desc, kind != 'total', max(value_ns) desc, kind, name

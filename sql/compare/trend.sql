@@ -34,7 +34,11 @@ select
     judged.name::VARCHAR as full_name
 from judged
 join runs using (run_id)
-where (value_ns > 0 or nullif(baseline_ns, 'nan') > 0 or kind = 'total' and per = if(steps > 0, 'step', 'run'))
+where (
+        value_ns > 0
+        or nullif(baseline_ns, 'nan') > 0
+        or kind = 'total' and per = if(steps > 0, 'step', 'run') and complete
+    )
     and (
         regexp_full_match(short_name, getvariable('measure_pattern'))
         or regexp_full_match(judged.name, getvariable('measure_pattern'))

@@ -46,7 +46,10 @@ def check(
     for title, sql in assertions.items():
         session = store._opened(run)._session({}, warn=False)
         held.append(rules.assertion(session, title, sql))
-    return replace(verdict_of(history, thresholds), rules=held)
+    verdict = verdict_of(history, thresholds)
+    if store._choice is None and (latest := store._named(run.name)[-1]).run_id != run.run_id:
+        verdict.notes.append(f"The later {latest} replayed kernels, so its times are not judged.")
+    return replace(verdict, rules=held)
 
 
 def diff_rows(runs: Sequence[Run], ranges: Sequence[str] | None, filters: FilterOptions) -> Query:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gputrace import units
+from gputrace.api.ingestion import PathName
 from gputrace.api.run import FilterOptions, Run
 from gputrace.errors import InputError, UsageError
 from gputrace.ingest import store as writing
@@ -40,11 +41,13 @@ class Store(Run):
     Opened with `run`, all those verbs take that run.
     """
 
-    def __init__(self, path: Path, settings: Settings | None = None, run: RunChoice = None) -> None:
-        layout.require_store(path)
+    def __init__(
+        self, path: PathName, settings: Settings | None = None, run: RunChoice = None
+    ) -> None:
+        layout.require_store(path := Path(path))
         self.path = path.absolute()
         self._settings, self._sources = settings or Settings(path.stem), ()
-        self._choice = None
+        self._choice: int | None = None
         if run is not None:
             self._choice = self._stored(run).run_id
 

@@ -8,7 +8,7 @@ import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct, field
@@ -85,7 +85,7 @@ def load(path: Path) -> Job:
     try:
         job = msgspec.convert(document, Job)
     except msgspec.ValidationError as error:
-        raise _mistake(str(error), path) from error
+        raise _mistake(str(error), document, path) from error
     _validate(job, path)
     return job
 
@@ -106,7 +106,7 @@ def checks(job: Job) -> Iterator[tuple[str, Check]]:
         yield f"workload[{number}].check", workload.check
 
 
-def _mistake(message: str, path: Path) -> UsageError:
+def _mistake(message: str, document: dict[str, Any], path: Path) -> UsageError:
     what, _, where = message.partition(" - at `$")
     key = where.removeprefix(".").removesuffix("`")
     if named := re.fullmatch(
@@ -120,8 +120,20 @@ def _mistake(message: str, path: Path) -> UsageError:
         near = difflib.get_close_matches(named[2], tables[table].__struct_fields__, 1)
         hint = f"Did you mean {near[0]}? " if near else ""
         return UsageError(f"{key}: there is no such key", hint + _KEYS, path)
+    if key.endswith("[...]"):  # msgspec does not say which entry of a table it means
+        key = _wrong_entry(key.removesuffix("[...]"), document)
     what = what.replace("`", "").replace(" | null", "").replace("object", "table")
     return UsageError(f"{key}: {what[0].lower()}{what[1:]}", f"Correct it; {_KEYS}", path)
+
+
+def _wrong_entry(key: str, document: dict[str, Any]) -> str:
+    """The first entry of a table that is not text."""
+    table = document
+    for name, place in re.findall(r"(\w+)(?:\[(\d+)\])?", key):
+        table = table[name][int(place)] if place else table[name]
+    allowed = (str, int) if key.endswith("labels") else (str, list) if "commands" in key else (str,)
+    wrong = (name for name, value in table.items() if type(value) not in allowed)
+    return f"{key}.{next(wrong, '*')}"
 
 
 def _validate(job: Job, path: Path) -> None:

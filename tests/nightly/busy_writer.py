@@ -1,0 +1,51 @@
+"""Fork writers that add, prune and remove runs without pause, and kill each at a random moment.
+
+    python busy_writer.py STORE TEMPLATE_RUN KILLS WRITERS
+
+It prints `added ID CONTENT` after a commit returns, and `removing ID` before a removal begins.
+"""
+
+import json
+import os
+import random
+import shutil
+import signal
+import sys
+import time
+from pathlib import Path
+
+from gputrace.ingest import store as writing
+from gputrace.schema import store as layout
+
+
+def write_for_ever(store, template):
+    record = json.loads((template / layout.RECORD).read_text())
+    while True:
+        writing.create(store)
+        content = os.urandom(8).hex()
+        with writing.draft(store) as folder:
+            shutil.copytree(template, folder, dirs_exist_ok=True)
+            run, _ = writing.commit(store, folder, record | {"content": content})
+        os.write(1, f"added {run.run_id} {content}\n".encode())
+        if run.run_id % 3 == 0:
+            writing.prune(store, [run])
+        if run.run_id % 4 == 0:
+            os.write(1, f"removing {run.run_id}\n".encode())
+            writing.remove(store, [run.run_id])
+
+
+def main(store, template, kills, writers):
+    moments, living = random.Random(1), []
+    for number in range(kills + writers - 1):
+        if number < kills:
+            if not (pid := os.fork()):
+                write_for_ever(store, template)
+            living.append(pid)
+        if number >= writers - 1:
+            time.sleep(moments.uniform(0, 0.06))
+            os.kill(living[0], signal.SIGKILL)
+            assert os.waitpid(living.pop(0), 0)[1] == signal.SIGKILL, "a writer failed"
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3]), int(sys.argv[4]))

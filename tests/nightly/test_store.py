@@ -1,0 +1,152 @@
+import gzip
+import json
+import shutil
+import tarfile
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import gputrace
+from gputrace.errors import InputError, OutputError, UsageError
+from gputrace.schema import dataset
+from gputrace.schema import store as layout
+from gputrace.sql import catalog
+from support import cli
+from support.nights import COPY_NS, GAP_NS, KERNELS, LOAD_NS, US, Nights, loop, scaled
+from support.traces import make_run
+
+
+def ids(store):
+    return store.runs()["run_id"].to_list()
+
+
+def test_sql_spans_the_runs_and_other_verbs_take_one(nights):
+    nights.add(steps=2, name="other")
+    store = nights.store
+    counts = store.sql("select run_id, count(*) from kernels group by all order by all")
+    assert counts.rows() == [(1, 24), (2, 24), (3, 24), (4, 8)]
+    for view in catalog.paths("views"):
+        assert store.sql(f"from {view} limit 0").columns[0] == "run_id"
+    assert store.report("kernels")["calls"][0] == 2
+    for run in (2, "2", "train", "night=1"):
+        assert gputrace.open(nights.path, run=run).report("kernels")["calls"][0] == 6
+    chosen = gputrace.open(nights.path, run=2)
+    assert chosen.sql("select distinct run_id from kernels", range="step").rows() == [(2,)]
+    with pytest.raises(UsageError, match="no run matches '9'"):
+        gputrace.open(nights.path, run=9)
+
+
+def test_the_measures_are_exact_and_leave_out_the_first_step(tmp_path):
+    nights = Nights(tmp_path)
+    nights.add(load=[7777 * US, LOAD_NS, LOAD_NS, LOAD_NS + 30 * US], steps=4)
+    rows = nights.store.sql("select name, steps, calls, value_ns, error_ns from measures").rows()
+    found = {name: rest for name, *rest in rows}
+    idle = LOAD_NS + 10 * US + 5 * GAP_NS
+    assert found["gemm"] == [3, 3, KERNELS["gemm"], 0]
+    assert found["GPU busy"] == [3, 15, sum(KERNELS.values()) + COPY_NS, 0]
+    assert found["GPU idle"] == [3, 15, idle, pytest.approx(10 * US)]
+    assert found["GPU span"][2] == found["step"][2] == found["GPU busy"][2] + idle
+    assert found["idle in load"][2] + found["idle in step"][2] == idle
+    documented = [(each.name, each.type) for each in catalog.get("store", "measures").columns]
+    assert nights.store.sql("describe measures")[:, :2].rows() == documented
+
+
+def test_the_same_content_is_added_once_for_each_name(tmp_path):
+    event = {"ph": "X", "cat": "kernel", "name": "k", "pid": 0, "tid": 7, "ts": 5, "dur": 2}
+    text = json.dumps({"traceEvents": [event | {"args": {"device": 0, "stream": 7}}]})
+    (tmp_path / "a.json").write_text(text)
+    (tmp_path / "b.json.gz").write_bytes(gzip.compress(text.encode()))
+    store = tmp_path / "name=odd [1]" / "store"
+    assert gputrace.add_run(tmp_path / "a.json", store, name="x") == 1
+    assert gputrace.add_run(tmp_path / "b.json.gz", store, name="x") == 1
+    assert gputrace.add_run(tmp_path / "a.json", store, name="y") == 2
+    (tmp_path / "a.json").write_text(text.replace('"dur": 2', '"dur": 3'))
+    assert gputrace.add_run(tmp_path / "a.json", store, name="x") == 3
+    rows = gputrace.open(store).sql("select run_id, name, duration_ns from kernels order by all")
+    assert rows.rows() == [(1, "k", 2000), (2, "k", 2000), (3, "k", 3000)]
+
+
+def test_a_dataset_can_be_added(tmp_path):
+    run = make_run(tmp_path, loop())
+    for _ in range(2):
+        assert gputrace.add_run(run.path, tmp_path / "s", name="n", labels={"a": "b"}) == 1
+    row = gputrace.open(tmp_path / "s").run().sql("select name, labels->>'a' from runs").row(0)
+    assert row == ("n", "b")
+
+
+def test_pruning_keeps_summaries_and_removing_never_frees_an_id(nights):
+    nights.add(name="other")
+    store, record = nights.store, layout.run_folder(nights.path, 2) / layout.RECORD
+    record.write_text(
+        json.dumps(json.loads(record.read_text()) | {"added_at": "2020-01-01T00:00Z"})
+    )
+    assert store.prune(keep=1, dry_run=True) == [1, 2]
+    assert store.prune(older_than="30d", keep=2) == []
+    assert store.prune(older_than="30d") == [2]
+    assert store.prune(keep=1) == [1]
+    assert store.sql("select distinct run_id from kernels order by 1").rows() == [(3,), (4,)]
+    assert store.trend("train", "gemm")["value_ns"].to_list() == [KERNELS["gemm"]] * 3
+    with pytest.raises(InputError, match="was pruned"):
+        store.run(1)
+    store.remove(1, 4)
+    assert (ids(store), nights.add()) == ([2, 3], 5)
+    store.prune(keep=0)
+    empty = store.sql("from gpu_ops")
+    assert empty.is_empty()
+    assert set(dataset.TABLES["gpu_ops"]) < set(empty.columns)
+    assert not list(nights.path.rglob("*-*.parquet"))
+
+
+def test_a_trend_has_the_gate_s_band(nights):
+    nights.add(scaled("gemm", 1.1))
+    rows = nights.store.trend(measure="gemm")
+    assert rows["status"].to_list() == ["learning"] * 3 + ["regressed"]
+    last = rows.row(-1, named=True)
+    assert (last["baseline_ns"], last["regressed"]) == (600 * US, True)
+    assert last["high_ns"] == pytest.approx(618 * US)
+    assert rows[:3]["high_ns"].is_null().all()
+
+
+def test_what_is_not_a_store_is_left_alone(nights, tmp_path):
+    source = nights.source()
+    with pytest.raises(OutputError, match="is not a store"):
+        gputrace.add_run(source, tmp_path)
+    (tmp_path / "bad.json").write_text('{"traceEvents": [{"ph": "X", "na')
+    with pytest.raises(InputError):
+        gputrace.add_run(tmp_path / "bad.json", nights.path)
+    assert ids(nights.store) == [1, 2, 3]
+    assert not list((nights.path / layout.INCOMING).iterdir())
+
+
+def test_a_damaged_run_is_named_and_can_be_removed(nights):
+    (layout.run_folder(nights.path, 2) / layout.RECORD).write_text("{")
+    with pytest.raises(InputError, match=r"store remove .* 2"):
+        nights.store.runs()
+    nights.store.remove(2)
+    assert ids(nights.store) == [1, 3]
+
+
+def test_a_newer_store_is_refused(nights):
+    (nights.path / layout.MARKER).write_text('{"format": "gputrace-store", "version": 2}')
+    with pytest.raises(InputError, match="newer"):
+        gputrace.open(nights.path)
+
+
+def test_a_store_of_version_1_stays_readable_and_writable(tmp_path):
+    """Three equal nights, of which two are pruned; then an accepted one with a slower gemm."""
+    with tarfile.open(Path(__file__).parent / "fixtures" / "store-v1.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    nights = Nights(tmp_path, first=4)
+    assert nights.store.runs()["state"].to_list() == ["pruned", "pruned", None, "accepted"]
+    nights.add(scaled("gemm", 1.2))
+    assert nights.store.check().regressions[0].baseline_ns == 660 * US
+    assert nights.store.sql("select count(*) from kernels").item() == 3 * 24
+
+
+def test_a_store_can_be_moved_and_read_without_gputrace(nights, tmp_path):
+    moved = Path(shutil.move(nights.path, tmp_path / "elsewhere"))
+    assert len(pl.read_parquet(moved / "runs/*/measures.parquet").filter(name="gemm")) == 3
+    assert "gemm" in cli("summary", moved, "--run", "1").stdout
+    listed = json.loads(cli("store", "list", moved, "--format", "json").stdout)
+    assert [run["labels"] for run in listed] == [{"night": str(n)} for n in (1, 2, 3)]

@@ -54,7 +54,7 @@ def _write(session: Session, path: Path, views: dict[str, catalog.SqlFile]) -> N
             f"create table export.stored.{_MARKER} as select {VERSION} as version",
         ]
         for name, file in views.items():
-            statements += _comments(session, name, file, "table" if name in tables else "view")
+            statements += _comments(session, name, file, name in tables)
         try:
             for statement in (*statements, "checkpoint export", "detach export"):
                 session.connection.execute(statement)
@@ -83,14 +83,14 @@ def _tables(tables: list[str]) -> Iterator[str]:
             yield f"create or replace view export.{schema}.{table} as from main.{table}"
 
 
-def _comments(session: Session, name: str, file: catalog.SqlFile, kind: str) -> Iterator[str]:
+def _comments(session: Session, name: str, file: catalog.SqlFile, is_table: bool) -> Iterator[str]:
     target = f"export.main.{identifier(name)}"
-    yield f"comment on {kind} {target} is {literal(file.purpose)}"
-    present = session.query(f"from {identifier(name)}").schema
-    for column in file.columns:
-        if column.name in present:
-            meaning = literal(column.meaning)
-            yield f"comment on column {target}.{identifier(column.name)} is {meaning}"
+    yield f"comment on {'table' if is_table else 'view'} {target} is {literal(file.purpose)}"
+    if is_table:
+        meanings = {column.name: column.meaning for column in file.columns}
+        for column in session.query(f"from {name}").schema:
+            meaning = literal(meanings.get(column))
+            yield f"comment on column {target}.{identifier(column)} is {meaning}"
 
 
 def _settings(session: Session, views: dict[str, catalog.SqlFile]) -> Iterator[str]:

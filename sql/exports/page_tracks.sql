@@ -1,7 +1,7 @@
 -- The tracks of the page's timeline: of each process, the 12 busiest streams and 12 of the host's.
 --
 -- Columns:
---   track     BIGINT   Counts from 0, in the order in which they are drawn.
+--   track     BIGINT   Counts from 0, as they are drawn: all GPUs, then the hosts.
 --   kind      VARCHAR  As in `page_events`.
 --   process   INTEGER  Likewise.
 --   device    INTEGER  Likewise.
@@ -26,7 +26,7 @@ busiest as (
 select
     row_number() over (
         order by
-            busiest.process, kind <> 'stream', busiest.device, member,
+            kind <> 'stream', busiest.process, busiest.device, member,
             list_position(['ranges', 'operators', 'calls'], kind)
     ) - 1 as track,
     kind, busiest.process, busiest.device, member,

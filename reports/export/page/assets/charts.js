@@ -99,11 +99,12 @@ function rooflineChart({ points }, colours) {
       },
     }];
   });
+  const dtick = right / left < 1e4 ? "D2" : 1; // ticks at 1, 2 and 5, or only at powers of ten
   return [traces, {
     showlegend: true,
     dragmode: "zoom",
-    xaxis: { type: "log", title: { text: "FLOPs for each byte" }, tickformat: ",~r" },
-    yaxis: { type: "log", title: { text: "FLOP/s" }, tickformat: "~s" },
+    xaxis: { type: "log", dtick, title: { text: "FLOPs for each byte" }, tickformat: ",~r" },
+    yaxis: { type: "log", dtick, title: { text: "FLOP/s" }, tickformat: "~s" },
   }];
 }
 

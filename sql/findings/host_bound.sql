@@ -7,6 +7,7 @@ costs as (
         sum(other_ns) as cost_ns,
         count(*) as gaps,
         max(other_ns) as longest_ns,
+        arg_max(id, (other_ns, id)) as longest_id,
         2 * coalesce(sum(other_ns) filter (other_ns >= stall_ns()), 0) > cost_ns as is_stalling
     from host_delays
     where other_ns > 0
@@ -24,14 +25,30 @@ places as (
     from by_range
     group by all
     having count(range) > 0
-)
+),
+profiling as (
+    select process, sum(duration_ns) as overhead_ns
+    from overheads
+    join (select process, min(start_ns) as first_ns, max(end_ns) as last_ns from gpu_ops group by all)
+        using (process)
+    where start_ns >= first_ns and end_ns <= last_ns
+    group by all
+),
+resumed as (select id as longest_id, start_ns - (select start_ns from runs) as at_ns from gpu_ops)
 select
     process,
     device,
     cost_ns,
     concat(
         format('The GPU had no work {}, for up to {}.', counted(gaps, 'time'), duration_text(longest_ns)),
-        ' The host was mostly in ' || listed || '.'
+        ' The host was mostly in ' || listed || '.',
+        case when 2 * longest_ns > cost_ns then format(
+            ' Most of it is one pause; if that is start-up, leave it out with --from {}us.',
+            at_ns // 1000
+        ) end,
+        case when 10 * overhead_ns > cost_ns then format(
+            ' The profiler reports {} of overhead in this stretch.', duration_text(overhead_ns)
+        ) end
     ) as evidence,
     if(
         is_stalling,
@@ -45,3 +62,5 @@ select
         as query
 from costs
 left join places using (process, device)
+left join profiling using (process)
+left join resumed using (longest_id)

@@ -1,4 +1,4 @@
--- `stall_ns()`: a host that launches nothing for this long is doing work of its own.
+-- `stall_ns()`: a pause this long is no overhead, but work or a wait of its own.
 --
--- Waking from a wait and dispatching an operator each take well under it.
+-- Waking from a wait, dispatching an operator and starting a kernel each take well under it.
 create macro stall_ns() as 1000000

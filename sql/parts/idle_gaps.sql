@@ -11,8 +11,10 @@
 --   call_start_ns  BIGINT   When its launch call began.
 --   call_end_ns    BIGINT   When that returned.
 --   late_ns        BIGINT   The first part of the gap, before the call began: the host was late.
+--   stuck_ns       BIGINT   The last part, after the call had returned and all work had ended.
 --   rest_cause     VARCHAR  The cause of the rest: `waiting on another stream`, `launch latency`,
---                           or `unknown` if the call is not in the trace.
+--                           or `unknown` if the call is not in the trace, or if `stuck_ns` is far
+--                           too long to be latency.
 with
 gaps as (
     select
@@ -51,6 +53,7 @@ select
     call_start_ns,
     call_end_ns,
     greatest(0, least(coalesce(call_start_ns, from_ns), to_ns) - from_ns) as late_ns,
+    greatest(0, to_ns - greatest(from_ns, call_end_ns, endings.end_ns)) as stuck_ns,
     case
         when call_start_ns is null then 'unknown'
         -- It was already queued when the last work before it ended, and that ran elsewhere.
@@ -59,6 +62,7 @@ select
             place.stream != stream,
             to_ns - greatest(from_ns, call_end_ns) > launch_latency_ns()
         ) then 'waiting on another stream'
+        when stuck_ns > stall_ns() then 'unknown'
         else 'launch latency'
     end as rest_cause
 from gaps

@@ -12,9 +12,8 @@
 with
 calls as materialized (
     select
-        id, parent_id, process, thread, name, start_ns, end_ns, contains(name, 'Free')
-        or contains(name, 'Unregister') or contains(name, 'Unmap') or contains(name, 'Release')
-            as is_release
+        id, parent_id, process, thread, name, start_ns, end_ns,
+        regexp_matches(name, 'Free|Unregister|Unmap|Release') as is_release
     from api_calls
     where end_ns is not null and regexp_matches(
         name,
@@ -22,7 +21,7 @@ calls as materialized (
         || '|^(cu|hip|ze)Mem(Alloc|Free|Create|Release|Map|Unmap)'
     )
 ),
-placed as (
+placed as materialized (
     select
         calls.*,
         if(calls.start_ns < windows.end_ns and not is_warmup, step, null) as step,
@@ -32,8 +31,9 @@ placed as (
 )
 select process, thread, name, start_ns, end_ns
 from placed
-qualify if(
-    count(distinct step) over (partition by process) >= 3,
-    step is not null,
-    count(*) filter (is_again) over (partition by process) >= 3
-)
+join (
+    select process, count(distinct step) as in_steps, count(*) filter (is_again) as repeats
+    from placed
+    group by process
+) using (process)
+where if(in_steps >= 3, step is not null, repeats >= 3)

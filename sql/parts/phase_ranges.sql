@@ -1,6 +1,7 @@
 -- The ranges that tell which phase the host is in.
 --
--- They are the program's own annotations; in a process with none, its operators and frames.
+-- They are the program's own annotations; in a process with none but the profiler's steps, its
+-- operators and frames too.
 --
 -- Columns:
 --   id        BIGINT   The range; see `ranges`.
@@ -24,4 +25,6 @@ select
     start_ns,
     coalesce(end_ns, 9223372036854775807) as end_ns
 from told
-where is_annotation or process not in (select process from told where is_annotation group by all)
+where is_annotation or process not in (
+    select process from told where is_annotation and name not like 'ProfilerStep#%' group by all
+)

@@ -25,35 +25,52 @@ launched as materialized (
     where call_start_ns is not null
     group by all
 ),
-launching as (
+-- A sum over a stretch of time is the difference of a running total at its two ends.
+totals as materialized (
     select
-        ranges.id,
-        ranges.process,
-        ranges.thread,
-        ranges.start_ns as at_ns,
-        coalesce(ranges.end_ns, 9223372036854775807) - ranges.start_ns - 1 as reach_ns
-    from ranges
-    asof join launched on ranges.process = launched.process and ranges.start_ns <= launched.at_ns
-    where launched.at_ns < coalesce(ranges.end_ns, 9223372036854775807)
+        process,
+        at_ns,
+        sum(work_ns)::BIGINT as now_ns,
+        (sum(now_ns) over (partition by process order by at_ns rows unbounded preceding))::BIGINT
+            as so_far_ns
+    from launched
+    group by process, at_ns
 ),
-line as (
-    from launching
-    union all by name
-    select *, 0 as reach_ns from launched
+launching as (
+    select id, ranges.process, thread, start_ns, until_ns, so_far_ns - now_ns as before_ns
+    from (select *, coalesce(end_ns, 9223372036854775807) as until_ns from ranges) as ranges
+    asof join totals on ranges.process = totals.process and start_ns <= at_ns
+    where at_ns < until_ns
+),
+line as materialized (
+    select *, row_number() over (partition by process, thread order by at_ns, id nulls last) as place
+    from (
+        select
+            id, launching.process, thread, start_ns as at_ns, until_ns,
+            so_far_ns - before_ns as process_gpu_ns
+        from launching
+        asof join totals on launching.process = totals.process and until_ns > totals.at_ns
+        union all by name
+        from launched
+    )
+),
+-- A frame of so many rows is many times faster than a frame of so much time.
+framed as (
+    select opened.*, greatest(0, latest.place - opened.place) as reach
+    from (from line where id is not null) as opened
+    asof left join (select process, thread, at_ns, place from line where id is null) as latest
+        on latest.process = opened.process and latest.thread = opened.thread
+        and opened.until_ns > latest.at_ns
+    union all
+    select *, 0 from line where id is null
 )
 select
     id,
-    coalesce(sum(ops) over on_thread, 0)::BIGINT as gpu_ops,
-    coalesce(sum(calls) over on_thread, 0)::BIGINT as launches,
-    coalesce(sum(work_ns) over on_thread, 0)::BIGINT as gpu_ns,
-    coalesce(max(last_ns) over on_thread - min(first_ns) over on_thread, 0) as projected_ns,
-    (sum(work_ns) over in_process)::BIGINT as process_gpu_ns
-from line
-window
-    on_thread as (
-        partition by process, thread order by at_ns range between current row and reach_ns following
-    ),
-    in_process as (
-        partition by process order by at_ns range between current row and reach_ns following
-    )
+    coalesce(sum(ops) over inside, 0)::BIGINT as gpu_ops,
+    coalesce(sum(calls) over inside, 0)::BIGINT as launches,
+    coalesce(sum(work_ns) over inside, 0)::BIGINT as gpu_ns,
+    coalesce(max(last_ns) over inside - min(first_ns) over inside, 0) as projected_ns,
+    process_gpu_ns
+from framed
+window inside as (partition by process, thread order by place rows between current row and reach following)
 qualify id is not null

@@ -17,7 +17,7 @@ with
 outermost as (
     select id, process, thread, name, start_ns, end_ns, duration_ns
     from unfiltered.ranges
-    where end_ns is not null
+    where duration_ns > 0
         and name in (select name from step_names)
         and process in (select process from processes)
     qualify start_ns >= coalesce(max(end_ns) over (

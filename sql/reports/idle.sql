@@ -2,8 +2,9 @@
 --
 -- A gap is `host late` until the next operation's launch call begins. The rest is `waiting on
 -- another stream` if the operation was already queued behind work elsewhere, and otherwise
--- `launch latency`. It is `unknown` if the call is not in the trace. The rows add up to the
--- `idle_ns` of `breakdown`, over all devices.
+-- `launch latency`. It is `unknown` if the call is not in the trace, or if the operation stayed
+-- queued for over a millisecond with nothing to wait for. The rows add up to the `idle_ns`
+-- of `breakdown`, over all devices.
 --
 -- Empty: No GPU was idle between two operations. If there are none, record a timeline with both
 -- API and GPU tracing on.

@@ -22,11 +22,11 @@ named as materialized (
 ),
 -- A node is known by a hash of the names on its path.
 paths as (
-    select id, name, null::UHUGEINT as parent, md5_number(coalesce(name, '')) as node
+    select id, name, null::VARCHAR as parent, md5(coalesce(name, '')) as node
     from named
     where parent_id is null or parent_id not in (select id from named)
     union all
-    select named.id, named.name, node, md5_number(concat(node, '/', named.name))
+    select named.id, named.name, node, md5(concat(node, named.name))
     from paths
     join named on named.parent_id = paths.id
 ),

@@ -1,0 +1,28 @@
+-- Copies between host and device ran with nothing beside them.
+--
+-- Large pageable copies have a finding of their own, and small copies are too short to hide.
+with by_name as (
+    select process, device, name, count(*) as calls, sum(alone_ns) as spent_ns
+    from classed_ops
+    join alone_times using (id)
+    where class = 'copy'
+        and direction in ('host_to_device', 'device_to_host')
+        and duration_ns > tiny_kernel_ns()
+        and not is_staged_copy(source_memory, memory, bytes)
+    group by all
+)
+select
+    process,
+    device,
+    sum(spent_ns) as cost_ns,
+    format(
+        '{} between host and device ran with nothing beside them: {}.',
+        counted(sum(calls), 'transfer'),
+        costliest(name, spent_ns)
+    ) as evidence,
+    'Transfer the next input on a second stream while the kernels work on this one, or keep the '
+    || 'data on the device.' as remedy,
+    'select name, count(*) as calls, sum(bytes) as bytes, sum(alone_ns) as alone_ns from copies '
+    || 'join alone_times using (id) group by all order by 4 desc' as query
+from by_name
+group by process, device

@@ -28,7 +28,9 @@ links as materialized (
     from path
     where ready_ns < coalesce(resumed_ns, path.start_ns)
     union all by name
-    select process, left_ns as start_ns, path.start_ns as end_ns, 'launch' as kind, call_name as name, thread
+    select
+        process, left_ns as start_ns, path.start_ns as end_ns,
+        'launch' as kind, call_name as name, thread
     from path
     where left_ns < path.start_ns
     union all by name
@@ -76,7 +78,8 @@ spread as (
     from (
         select placed.* replace (unnest(range(placed.turn + 1, latest.turn + 1)) as turn)
         from (from placed where end_ns > closes_ns) as placed
-        asof join windows as latest on latest.process = placed.process and placed.end_ns > latest.start_ns
+        asof join windows as latest
+            on latest.process = placed.process and placed.end_ns > latest.start_ns
     ) as outlasting
     join windows using (turn)
 ),

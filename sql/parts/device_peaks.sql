@@ -71,7 +71,8 @@ described as (
     from devices
     -- A partition of an AMD card keeps the card's name.
     left join models
-        on models.name = devices.name and (devices.name like '%MI3%' and multiprocessors < 256) is not true
+        on models.name = devices.name
+        and (devices.name like '%MI3%' and multiprocessors < 256) is not true
     left join lanes on capability = 10 * compute_major + compute_minor and warp_size = 32
 )
 select

@@ -55,7 +55,8 @@ waiting as not materialized (
     select *, coalesce(greatest(sent_ns, freed_ns), 0) as able_ns
     from queued
     where start_ns > able_ns and process in (
-        select process from queued group by 1 having min(stream) < max(stream) or min(device) < max(device)
+        select process from queued group by 1
+        having min(stream) < max(stream) or min(device) < max(device)
     )
 ),
 delayed as materialized (

@@ -8,6 +8,8 @@
 -- Empty: Nothing was outstanding when this trace ended. To catch a hang, record with
 -- `gputrace record --hang-timeout 30s`.
 -- Columns:
+--   process      INTEGER  The process.
+--   rank         INTEGER  The process's rank.
 --   device       INTEGER  The device.
 --   stream       BIGINT   The stream.
 --   state        VARCHAR  `finished`, `running`, `blocked`, `queued`, or `waiting` for a host thread.
@@ -17,10 +19,7 @@
 --   thread       BIGINT   The thread that launched it, or that waits.
 --   start_ns     BIGINT   From the run's first event: when it started, at the earliest if it is
 --                         running; when it was launched if it has not started.
---   duration_ns  BIGINT   How long a finished operation took.
---   thread_name  VARCHAR  That thread's name.
---   rank         INTEGER  The process's rank.
---   process      INTEGER  The process.
+--   thread_name  VARCHAR  The name of a thread that waits.
 with
 stuck_calls as materialized (
     select id, parent_id, process, thread, name, range_id, start_ns
@@ -66,7 +65,7 @@ blocked as (
 ),
 picked as (
     select id, lane, process, device, stream, 'finished' as state, name, range_id, api_call_id,
-        start_ns, end_ns, 0 as place
+        start_ns, 0 as place
     from lanes
     where id in (select last_id from progress)
         and (exists (from outstanding) or exists (from stuck_calls))
@@ -102,11 +101,13 @@ labelled as (
 lines as (
     select
         process, lane, device, stream, state, name, range, thread,
-        count(*) as ops, min(place) as place, min(start_ns) as since_ns, max(end_ns) as until_ns
+        count(*) as ops, min(place) as place, min(start_ns) as since_ns
     from labelled
     group by process, lane, device, stream, state, name, range, thread, streak
 )
 select
+    process,
+    rank,
     device,
     stream,
     state,
@@ -115,10 +116,7 @@ select
     range,
     thread,
     since_ns - (select start_ns from runs) as start_ns,
-    until_ns - since_ns as duration_ns,
-    threads.name as thread_name,
-    rank,
-    process
+    if(state = 'waiting', threads.name, null) as thread_name
 from lines
 left join processes using (process)
 left join threads using (process, thread)

@@ -3,30 +3,28 @@
 -- There is a row for each GPU, stragglers first. Arrivals at collectives are compared after
 -- aligning the clocks. A straggler is late by 1 % of its time or more, by far more than ranks
 -- differ, and too often for chance. A job with no collectives on the GPU is judged by how long
--- the same kernels take.
+-- the same kernels take. `from rank_lateness` has each test's result.
 --
 -- Empty: The trace has no GPU activity. Record every rank, and ingest their files together.
 -- Columns:
 --   rank             INTEGER  The rank.
+--   process          INTEGER  Its process.
+--   device           INTEGER  Its device.
 --   straggler        BOOLEAN  Whether it is one; NULL if that cannot be told.
 --   late_ns          BIGINT   How much later than the median rank it came to collectives, in all.
 --   wait_ns          BIGINT   Its time in collectives before the last rank came.
 --   compute_sum_ns   BIGINT   The sum of its compute kernels' durations.
---   clock_offset_ns  BIGINT   Its clock less that of the lowest rank.
+--   offset_ns        BIGINT   Its clock less that of the lowest rank.
 --   verdict          VARCHAR  The finding in words.
---   last_arrivals    BIGINT   Collectives to which it came last.
---   collectives      BIGINT   Its collectives that were found on another rank too.
---   comm_sum_ns      BIGINT   The sum of its communication kernels' durations.
---   span_ns          BIGINT   From the start of its first operation to the end of its last.
---   process          INTEGER  Its process.
---   device           INTEGER  Its device.
 select
     rank,
+    process,
+    device,
     is_straggler as straggler,
     late_ns,
     wait_ns,
     compute_sum_ns,
-    clock_offset_ns,
+    clock_offset_ns as offset_ns,
     case
         when count(*) over () = 1 then 'unknown: ingest all ranks together'
         when is_straggler then if(cause = 'compute', 'slow kernels', 'late, not by its kernels')
@@ -35,12 +33,6 @@ select
         when is_costly and is_repeated then 'late, but ranks differ as much'
         when 100 * late_ns::HUGEINT >= span_ns then 'late, but not steadily'
         else 'keeps pace'
-    end as verdict,
-    last_arrivals,
-    matched as collectives,
-    comm_sum_ns,
-    span_ns,
-    process,
-    device
+    end as verdict
 from rank_lateness
 order by straggler is true desc, if(straggler, greatest(late_ns, slower_ns), 0) desc, rank, process, device

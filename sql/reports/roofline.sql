@@ -14,10 +14,10 @@
 --   calls                  BIGINT   How often it ran.
 --   gpu_ns                 BIGINT   The sum of its GPU time.
 --   flops_per_second       DOUBLE   Achieved arithmetic.
---   bytes_per_second       DOUBLE   Achieved traffic.
---   intensity              DOUBLE   FLOPs for each byte.
 --   bound                  VARCHAR  `compute` or `memory`: the peak that would take longer.
 --   roof_percent           DOUBLE   That time, as a part of the time taken.
+--   bytes_per_second       DOUBLE   Achieved traffic.
+--   intensity              DOUBLE   FLOPs for each byte.
 --   peak_flops_per_second  DOUBLE   The device's peak for that arithmetic.
 --   peak_bytes_per_second  DOUBLE   Its memory's peak.
 --   flops                  BIGINT   Floating-point operations, in all calls.
@@ -95,13 +95,13 @@ select
     calls,
     gpu_ns,
     flops / seconds as flops_per_second,
-    bytes / seconds as bytes_per_second,
-    flops / nullif(bytes, 0) as intensity,
     case
         when compute_seconds >= memory_seconds then 'compute'
         when compute_seconds < memory_seconds then 'memory'
     end as bound,
     if(bound is null, null, percent(greatest(compute_seconds, memory_seconds), seconds)) as roof_percent,
+    bytes / seconds as bytes_per_second,
+    flops / nullif(bytes, 0) as intensity,
     coalesce(peak, flops / nullif(compute_seconds, 0)) as peak_flops_per_second,
     bandwidth as peak_bytes_per_second,
     try_cast(flops as BIGINT) as flops,

@@ -49,9 +49,9 @@ def test_cost_and_cause_of_two_stragglers(tmp_path):
 def test_waits_and_clock_offsets_are_exact(tmp_path, pairs):
     job = Job(seed=2, jitter=0.05, slow={5: 1.5}, largest_offset_ns=10**12, pairs=pairs)
     ranks = make_run(tmp_path, job.records).report("ranks")
-    assert ranks.row(0)[:2] == (5, True)
+    assert ranks["rank", "straggler"].row(0) == (5, True)
     assert ranks["straggler"].sum() == 1
-    assert ranks.sort("rank").select("wait_ns", "clock_offset_ns").rows() == [
+    assert ranks.sort("rank").select("wait_ns", "offset_ns").rows() == [
         (job.waits[rank], job.offsets[rank] - job.offsets[0]) for rank in range(8)
     ]
 
@@ -61,8 +61,10 @@ def test_waits_and_clock_offsets_are_exact(tmp_path, pairs):
 )
 def test_a_shorter_trace_is_matched_to_the_right_collectives(tmp_path, recorded, offset_ns):
     job = Job(ranks=3, jitter=0.05, recorded={1: recorded}, largest_offset_ns=offset_ns)
-    rank = make_run(tmp_path, job.records).report("ranks").sort("rank").row(1, named=True)
-    assert rank["collectives"] == len(recorded)
+    rank = (
+        make_run(tmp_path, job.records).sql("from rank_lateness where rank = 1").row(0, named=True)
+    )
+    assert rank["matched"] == len(recorded)
     assert rank["clock_offset_ns"] == job.offsets[1] - job.offsets[0]
 
 
@@ -116,9 +118,9 @@ def test_the_gpus_of_one_process_are_compared_too(tmp_path):
 
 def test_two_real_ranks_with_few_common_collectives_name_nobody(shared_traces):
     run = gputrace.open(sorted(shared_traces.glob("public/kineto/nccl-rank*")))
-    ranks = run.report("ranks")
+    ranks = run.sql("from rank_lateness order by rank")
     # Five kernels of each file end within 0.4 ms of one in the other file; the rest are far apart.
-    assert ranks.select("straggler", "collectives").rows() == [(False, 5), (False, 5)]
+    assert ranks.select("is_straggler", "matched").rows() == [(False, 5), (False, 5)]
     assert abs(ranks["clock_offset_ns"][1]) < 400_000
 
 

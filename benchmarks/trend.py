@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import gputrace
+from gputrace.api.storing import bundle_summaries
 from gputrace.schema.store import run_folder
 
 NIGHTS = Path(__file__).parents[1] / "sample_traces" / "nights"
@@ -22,6 +23,7 @@ def fill(store: Path) -> None:
     for run_id in range(len(ids) + 1, RUNS + 1):
         original = run_folder(store, ids[run_id % len(ids)])
         shutil.copytree(original, run_folder(store, run_id), copy_function=os.link)
+    bundle_summaries(store)  # as each ingest does
 
 
 def seconds(arguments: list[str]) -> tuple[float, float]:

@@ -14,7 +14,7 @@ import os
 import shutil
 import socket
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -118,6 +118,7 @@ def remove(store: Path, run_ids: Iterable[int]) -> None:
             (folder / _TOMBSTONE).touch()
             for name in (layout.RECORD, layout.DATASET, layout.MEASURES, layout.ACCEPTANCE):
                 _discard(folder / name, trash)
+            _discard(layout.bundle_file(store, run_id), trash)
 
 
 def accept(store: Path, run: StoredRun, reason: str) -> None:
@@ -129,11 +130,17 @@ def _discard(path: Path, trash: Path) -> None:
         path.rename(trash / os.urandom(8).hex())
 
 
-def _publish_json(store: Path, target: Path, content: Mapping[str, Any]) -> None:
+def publish(store: Path, target: Path, write: Callable[[Path], object]) -> None:
+    """Make one file of the store appear whole."""
     with draft(store) as folder:
-        (file := folder / target.name).write_text(json.dumps(content) + "\n")
+        write(file := folder / target.name)
         _flush([file])
+        target.parent.mkdir(exist_ok=True)
         file.replace(target)
+
+
+def _publish_json(store: Path, target: Path, content: Mapping[str, Any]) -> None:
+    publish(store, target, lambda file: file.write_text(json.dumps(content) + "\n"))
 
 
 def _flush(paths: Iterable[Path]) -> None:

@@ -29,29 +29,46 @@ _ID_IN_PATH = rf"'/{layout.RUNS}/(\d+)/({layout.DATASET}/\w+/)?[^/]+$'"
 
 def store_tables(runs: Sequence[StoredRun]) -> TableSource:
     """Every table of these runs, with `run_id` first. Pruned runs have only their summaries."""
-    whole = [run for run in runs if not run.pruned]
     # Matching columns by name costs a look at every file, so only mixed versions pay for it.
-    by_name = len({run.gputrace_version for run in runs}) > 1
+    by_name = f"union_by_name = {len({run.gputrace_version for run in runs}) > 1}"
 
     def read(table: str) -> str:
         if table == "runs":
             return _runs_table(runs)
         if table == "measures":
-            files = [run.folder / layout.MEASURES for run in runs]
-            columns = {each.name: each.type for each in catalog.get("compare", "measure").columns}
-        else:
-            files = [file for run in whole for file in _files_of(run, table)]
-            columns = dataset.TABLES[table]
-        if not files:
-            typed = (f'null::{_sql_type(kind)} as "{name}"' for name, kind in columns.items())
-            return f"select null::BIGINT as run_id, {', '.join(typed)} where false"
-        return (
-            f"select regexp_extract(filename, {_ID_IN_PATH}, 1)::BIGINT as run_id, "
-            "* exclude (filename) "
-            f"from {read_parquet(files, f'filename = true, union_by_name = {by_name}')}"
-        )
+            return _measures_table(runs, by_name)
+        files = [file for run in runs if not run.pruned for file in _files_of(run, table)]
+        return _with_run_ids(files, dataset.TABLES[table], by_name)
 
     return read
+
+
+def _measures_table(runs: Sequence[StoredRun], options: str) -> str:
+    bundles = {
+        file: held
+        for file, held in layout.by_bundle(runs).items()
+        if len(held) > 1 and file.exists()
+    }
+    bundled = {run.run_id for held in bundles.values() for run in held}
+    files = [run.folder / layout.MEASURES for run in runs if run.run_id not in bundled]
+    columns = {each.name: each.type for each in catalog.get("compare", "measure").columns}
+    query = _with_run_ids(files, columns, options)
+    if bundles:
+        wanted = f"select unnest('{sorted(bundled)}'::BIGINT[])"
+        query += (
+            f" union all by name from {read_parquet(bundles, options)} where run_id in ({wanted})"
+        )
+    return query
+
+
+def _with_run_ids(files: Sequence[Path], columns: dict[str, str], options: str) -> str:
+    if not files:
+        typed = (f'null::{_sql_type(kind)} as "{name}"' for name, kind in columns.items())
+        return f"select null::BIGINT as run_id, {', '.join(typed)} where false"
+    return (
+        f"select regexp_extract(filename, {_ID_IN_PATH}, 1)::BIGINT as run_id, "
+        f"* exclude (filename) from {read_parquet(files, f'filename = true, {options}')}"
+    )
 
 
 def _sql_type(kind: str) -> str:
@@ -84,3 +101,8 @@ def conditions(session: Session) -> dict[str, Any]:
 def write_measures(session: Session, path: Path) -> None:
     session.set_variable("skips_warmup", True)
     formats.write_parquet(session.query(catalog.get("compare", "measure").text), path)
+
+
+def write_bundle(runs: Sequence[StoredRun], path: Path) -> None:
+    session = Session(store_tables(runs), spans_runs=True)
+    formats.write_parquet(session.query("from unfiltered.measures"), path)

@@ -25,7 +25,8 @@ _NORMAL_QUANTILES = np.array([-NormalDist().inv_cdf(tail) for tail in np.exp(_LO
 def t_quantile(tail: Floats, freedom: Floats) -> Floats:
     """The value that Student's t exceeds this often; within 2% from 8 degrees of freedom on."""
     z = np.interp(np.log(np.maximum(tail, 1e-13)), _LOG_TAILS, _NORMAL_QUANTILES)
-    return np.sqrt(freedom * np.expm1(z**2 * (freedom - 1.5) / (freedom - 1) ** 2))
+    t: Floats = np.sqrt(freedom * np.expm1(z**2 * (freedom - 1.5) / (freedom - 1) ** 2))
+    return t
 
 
 def ratio(part: Floats, whole: Floats | float) -> Floats:

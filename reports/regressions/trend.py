@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from gputrace.reports.filters import name_pattern
 from gputrace.reports.query import Query
@@ -40,20 +41,32 @@ def _judged(series: Series, thresholds: Thresholds) -> pa.Table:
     nights, width = list(judge(series, thresholds)), len(series.measures)
     numbers = np.stack([_numbers(night) for night in nights], axis=1).reshape(5, -1)
     by_night, by_measure = np.divmod(np.arange(len(nights) * width), max(width, 1))
-
-    def spread(values: list[Any], kind: pa.DataType, places: Any) -> Any:
-        return pa.DictionaryArray.from_arrays(places, pa.array(values, kind))
-
     columns = {
-        "run_id": np.array([night.run.run_id for night in nights])[by_night],
-        "status": spread([night.status for night in nights], pa.string(), by_night),
-        "place": by_measure,
+        "run_id": _array(np.array([night.run.run_id for night in nights])[by_night]),
+        "status": pa.DictionaryArray.from_arrays(
+            _array(by_night), _texts([night.status for night in nights])
+        ),
+        "place": _array(by_measure),
     }
     for field in ("kind", "name", "short_name", "per"):
-        texts = [getattr(each, field) for each in series.measures]
-        columns[field] = spread(texts, pa.string(), by_measure)
+        texts = _texts([getattr(each, field) for each in series.measures])
+        columns[field] = pa.DictionaryArray.from_arrays(_array(by_measure), texts)
     names = ("value_ns", "baseline_ns", "low_ns", "high_ns", "regressed")
-    return pa.table(columns | dict(zip(names, numbers, strict=True)))
+    columns |= dict(zip(names, map(_array, numbers), strict=True))
+    return pa.Table.from_arrays(list(columns.values()), list(columns))
+
+
+# These two go by buffers, because `pa.array` imports pandas, which takes longer than a trend does.
+def _array(values: NDArray[Any]) -> Any:
+    buffers: Any = [None, pa.py_buffer(values.tobytes())]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def _texts(values: list[str]) -> Any:
+    encoded = [value.encode() for value in values]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+    buffers: Any = [None, pa.py_buffer(offsets.tobytes()), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.large_string(), len(values), buffers)
 
 
 def _numbers(night: Night) -> Any:

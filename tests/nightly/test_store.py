@@ -98,6 +98,20 @@ def test_pruning_keeps_summaries_and_removing_never_frees_an_id(nights):
     assert not list(nights.path.rglob("*-*.parquet"))
 
 
+def test_bundled_summaries_are_the_same_rows(nights):
+    for run_id in range(4, layout.BUNDLE_RUNS + 2):
+        shutil.copytree(*(layout.run_folder(nights.path, each) for each in (1, run_id)))
+    last, bundle = nights.add(scaled("gemm", 2)), layout.bundle_file(nights.path, 1)
+    assert list(bundle.parent.iterdir()) == [bundle]
+    stale = bundle.read_bytes()
+    nights.store.remove(7)
+    assert not bundle.exists()
+    bundle.write_bytes(stale)  # as a writer that raced with the removal would
+    rows = nights.store.sql("select run_id, value_ns from measures where name = 'gemm' order by 1")
+    usual = [(run_id, 600 * US) for run_id in range(1, last) if run_id != 7]
+    assert rows.rows() == [*usual, (last, 1200 * US)]
+
+
 def test_a_trend_has_the_gate_s_band(nights):
     nights.add(scaled("gemm", 1.1))
     rows = nights.store.trend(measure="gemm")

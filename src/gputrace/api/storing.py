@@ -9,14 +9,15 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
+from typing import TypedDict, Unpack
 
 from gputrace.api import ingestion
 from gputrace.api.ingestion import PathName, Sources
 from gputrace.api.run import Run
-from gputrace.errors import InputError
+from gputrace.errors import GputraceError, InputError
 from gputrace.ingest import store as writing
 from gputrace.ingest.settings import Settings
-from gputrace.reports.store import conditions, write_measures
+from gputrace.reports.store import conditions, write_bundle, write_measures
 from gputrace.schema import dataset
 from gputrace.schema import store as layout
 from gputrace.schema.store import StoredRun
@@ -24,18 +25,24 @@ from gputrace.schema.store import StoredRun
 log = logging.getLogger(__name__)
 
 
+class IngestOptions(TypedDict, total=False):
+    """As `create_dataset` takes them."""
+
+    name: str | None
+    labels: Mapping[str, str] | None
+    salvage: bool
+    jobs: int | None
+    memory_limit: int | str | None
+    scheduler: str | None
+    skip_bad: bool
+
+
 def add_run(
     sources: Sources,
     store: PathName,
     *,
-    name: str | None = None,
-    labels: Mapping[str, str] | None = None,
     step: str | None = None,
-    salvage: bool = False,
-    jobs: int | None = None,
-    memory_limit: int | str | None = None,
-    scheduler: str | None = None,
-    skip_bad: bool = False,
+    **options: Unpack[IngestOptions],
 ) -> int:
     """Ingest traces, or copy a dataset, as one run of a store, which is made if need be.
 
@@ -43,16 +50,7 @@ def add_run(
     `step` names the range that is one iteration, where it is not found by itself.
     """
     paths = ingestion.as_paths(sources)
-    settings = ingestion.settings_for(
-        paths,
-        name=name,
-        labels=labels,
-        salvage=salvage,
-        jobs=jobs,
-        memory_limit=memory_limit,
-        scheduler=scheduler,
-        skip_bad=skip_bad,
-    )
+    settings = ingestion.settings_for(paths, **options)
     run, is_new = add(paths, Path(store), settings, step=step)
     if is_new:
         ingestion.describe_dataset(run.dataset, f"Added {run} of {run.name} to {store}")
@@ -91,7 +89,20 @@ def add(
             "content": content,
             "problem": problem or record["problem"],
         }
-        return writing.commit(store, folder, record)
+        outcome = writing.commit(store, folder, record)
+    bundle_summaries(store)
+    return outcome
+
+
+def bundle_summaries(store: Path) -> None:
+    """Opening a thousand small files takes a second, so each full block of ids gets one more."""
+    runs = layout.read_runs(store)
+    for file, held in layout.by_bundle(runs).items():
+        if not file.exists() and int(file.stem) <= runs[-1].run_id:
+            try:
+                writing.publish(store, file, partial(write_bundle, held))
+            except GputraceError as error:  # the run is added; the next writer tries again
+                log.debug("%s was not written: %s", file, error)
 
 
 def _plan(paths: Sequence[Path], settings: Settings) -> tuple[list[Path], Callable[[Path], None]]:

@@ -5,6 +5,7 @@ runs/000001/run.json            a `StoredRun`; without it, the run was removed
 runs/000001/measures.parquet    its summary, which outlives pruning
 runs/000001/data.gputrace/      its dataset, until it is pruned
 runs/000001/accepted.json       if it was accepted as the new normal
+bundles/000050.parquet          a copy of the summaries of 50 runs, to read them faster
 .incoming/                      what writers have not finished; readers ignore it
 """
 
@@ -15,6 +16,7 @@ import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +28,7 @@ MARKER = "store.json"
 RUNS, INCOMING = "runs", ".incoming"
 RECORD, MEASURES, DATASET = "run.json", "measures.parquet", "data.gputrace"
 ACCEPTANCE = "accepted.json"
+BUNDLE_RUNS = 50
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,16 @@ def require_store(path: Path) -> None:
 
 def run_folder(store: Path, run_id: int) -> Path:
     return store / RUNS / f"{run_id:06}"
+
+
+def bundle_file(store: Path, run_id: int) -> Path:
+    """It is named for the last id that it covers. It may be missing, and may hold removed runs."""
+    return store / "bundles" / f"{-(-run_id // BUNDLE_RUNS) * BUNDLE_RUNS:06}.parquet"
+
+
+def by_bundle(runs: Sequence[StoredRun]) -> dict[Path, list[StoredRun]]:
+    groups = (list(group) for _, group in groupby(runs, lambda run: -run.run_id // BUNDLE_RUNS))
+    return {bundle_file(held[0].folder.parents[1], held[0].run_id): held for held in groups}
 
 
 def used_ids(store: Path) -> list[int]:

@@ -62,6 +62,11 @@ def is_injected() -> bool:
     return "GPUTRACE_AGENT" in os.environ
 
 
+def nvtx_library() -> str:
+    """What NVTX_INJECTION64_PATH has to name for this agent to get the program's ranges."""
+    return str(libraries.agent_library())
+
+
 def attach(spool_folder: Path, settings: Settings | None = None) -> None:
     """Record into a new spool in `spool_folder`, which is best empty. Waits for the GPU."""
     options = (settings or Settings()).for_agent(spool_folder, _cupti_folders())

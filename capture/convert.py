@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -30,11 +30,14 @@ class Written:
 
 
 def write_spools(
-    spools: Sequence[Path], output: Path, diagnostics: Iterable[Diagnostic] = ()
+    spools: Sequence[Path],
+    output: Path,
+    diagnostics: Iterable[Diagnostic] = (),
+    edit: Callable[[Iterable[pa.Table]], Iterable[pa.Table]] = iter,
 ) -> Written:
     """Write the records of all spools, and these further diagnostics, to `output`."""
     written = Written(output)
-    write_raw(_counted(_tables(spools, diagnostics), written), output)
+    write_raw(_counted(edit(_tables(spools, diagnostics)), written), output)
     return written
 
 
@@ -76,7 +79,7 @@ def _tables(spools: Sequence[Path], diagnostics: Iterable[Diagnostic]) -> Iterat
 def _counted(tables: Iterable[pa.Table], written: Written) -> Iterator[pa.Table]:
     for table in tables:
         kinds, sizes = pc.value_counts(table["kind"]).flatten()
-        counts = dict(zip(kinds.to_pylist(), sizes.to_pylist(), strict=True))
+        counts: dict[Any, Any] = dict(zip(kinds.to_pylist(), sizes.to_pylist(), strict=True))
         written.kinds.update(counts)
         if "diagnostic" in counts:
             for row in table.filter(pc.field("kind") == "diagnostic").to_pylist():

@@ -87,7 +87,9 @@ class Catalog:
         if not driver.start():
             raise CaptureError("there is no GPU to ask", "Name its chip, such as --chip GH100.")
         self._call("ProfilerInitialize")
-        return str(self._call("DeviceGetChipName", device=c_size_t(), chip=c_char_p()).chip.decode())
+        return str(
+            self._call("DeviceGetChipName", device=c_size_t(), chip=c_char_p()).chip.decode()
+        )
 
     def _call(self, function: str, **members: Any) -> Any:
         """Each function takes one structure: its own size, a null, and then `members`."""
@@ -116,6 +118,6 @@ def _libcupti() -> ctypes.CDLL:
             library = ctypes.CDLL(path)
         except OSError:
             continue
-        if hasattr(library, "cuptiProfilerHostInitialize"):
+        if hasattr(library, "cuptiProfilerHostGetBaseMetrics"):
             return library
     raise CaptureError("listing metrics needs libcupti 12.6 or later", explain("no_cupti"))

@@ -65,7 +65,7 @@ GROUPS = {
     ),
 }
 
-# Replay distorts the trace's times, so rates need the hardware's own.
+# CUPTI does not time a replayed kernel. The agent takes the first metric for its duration.
 DURATION = "gpu__time_duration.sum"
 SAMPLED = (
     f"sm__cycles_active.{_ELAPSED}",
@@ -76,7 +76,7 @@ SAMPLED = (
 )
 SAMPLE_SECONDS = 0.001
 
-_SHORTEST_INTERVAL, _LONGEST_INTERVAL = 20e-6, 1
+_SHORTEST_NS, _LONGEST_NS = 100_000, 10**9
 _RAW_NAME = re.compile(r"[\w.]+__[\w.]+", re.ASCII)
 
 
@@ -95,7 +95,7 @@ class Counters:
                 guess = "".join(f"Try {g}. " for g in difflib.get_close_matches(name, GROUPS, 1))
                 raise UsageError(
                     f"{name!r} is neither a group of counters nor a metric",
-                    f"{guess}The groups are {', '.join(GROUPS)}; `gputrace counters` lists metrics.",
+                    f"{guess}The groups are {', '.join(GROUPS)}; see `gputrace counters`.",
                 )
         if (self.kernels or self.launches is not None) and (self.interval or not self.names):
             raise UsageError(
@@ -104,8 +104,8 @@ class Counters:
             )
         if self.launches is not None and self.launches < 1:
             raise UsageError("the launch limit is below 1", "Give how many launches to measure.")
-        if self.interval is not None and not _SHORTEST_INTERVAL <= self.interval <= _LONGEST_INTERVAL:
-            raise UsageError(f"cannot sample every {self.interval:g} s", "Use 20us to 1s.")
+        if self.interval is not None and not _SHORTEST_NS <= self._interval_ns <= _LONGEST_NS:
+            raise UsageError(f"cannot sample every {self.interval:g} s", "Use 100us to 1s.")
         if self.interval and (groups := [name for name in self.names if name in GROUPS]):
             raise UsageError(
                 f"the group {groups[0]} is counted by kernel, which cannot go with sampling",
@@ -123,6 +123,10 @@ class Counters:
         """Each of `names` may be a list with commas."""
         joined = names if isinstance(names, str) else ",".join(names or ())
         return cls(tuple(joined.replace(",", " ").split()), kernels, launches, interval)
+
+    @property
+    def _interval_ns(self) -> int:
+        return round((self.interval or 0) * 1e9)
 
     def __bool__(self) -> bool:
         return bool(self.names or self.interval)
@@ -142,5 +146,5 @@ class Counters:
             "metrics": "\n".join(dict.fromkeys(metrics)),
             "kernels": self.kernels or "",
             "launch_limit": str(min(self.launches, 1 << 62)) if self.launches else "",
-            "sample_ns": str(round(self.interval * 1e9)) if self.interval else "",
+            "sample_ns": str(self._interval_ns) if self.interval else "",
         }

@@ -20,6 +20,11 @@ def start() -> bool:
     return cuda is not None and cuda.cuInit(0) == 0
 
 
+def is_started() -> bool:
+    cuda = library()
+    return cuda is not None and cuda.cuDeviceGetCount(byref(c_int())) == 0
+
+
 def current_context() -> int | None:
     """This does not start CUDA."""
     cuda, context = library(), c_void_p()
@@ -30,7 +35,8 @@ def use_a_context() -> bool:
     """Give this thread the first device's context if it has none, as any runtime call would."""
     cuda, context = library(), c_void_p()
     if cuda and not current_context() and start():
-        _ = cuda.cuDevicePrimaryCtxRetain(byref(context), 0) or cuda.cuCtxSetCurrent(context)
+        cuda.cuDevicePrimaryCtxRetain(byref(context), 0)
+        cuda.cuCtxSetCurrent(context)
     return bool(current_context())
 
 

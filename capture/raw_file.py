@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,11 @@ def write_raw(batches: Iterable[pa.Table | pa.RecordBatch], path: Path) -> int:
             rows += group.num_rows
         writer.add_key_value_metadata({"pandas": _pandas_metadata()})
     return rows
+
+
+def copy_raw(source: Path, path: Path) -> None:
+    with atomic_output(path, _KIND, is_raw_file) as draft:
+        shutil.copyfile(source, draft)
 
 
 def require_raw_output(path: Path) -> None:

@@ -28,9 +28,9 @@ MAGIC = b"GPUTSPOOL\r\n\x1a"
 VERSION = 1
 STRINGS, NOTES = 100, 101
 
-_HEADER = struct.Struct("<12sIQHHI")
-_FRAME = struct.Struct("<II")
-_SECTION = struct.Struct("<III")
+HEADER = struct.Struct("<12sIQHHI")
+FRAME = struct.Struct("<II")
+SECTION = struct.Struct("<III")
 _LARGEST_CHUNK = 1 << 28
 
 
@@ -95,8 +95,8 @@ def read_chunks(path: Path, losses: list[dict[str, Any]]) -> Iterator[Chunk]:
     with path.open("rb") as stream:
         header = _read_header(stream, path)
         damaged = 0
-        while (left := header.size - stream.tell() - _FRAME.size) >= 0:
-            size, checksum = _FRAME.unpack(stream.read(_FRAME.size))
+        while (left := header.size - stream.tell() - FRAME.size) >= 0:
+            size, checksum = FRAME.unpack(stream.read(FRAME.size))
             if not 0 < size <= min(left, _LARGEST_CHUNK):
                 damaged += header.is_complete
                 break
@@ -122,11 +122,11 @@ def malformed(path: Path | None = None) -> InputError:
 
 
 def _read_header(stream: BinaryIO, path: Path) -> Header:
-    start = stream.read(_HEADER.size)
+    start = stream.read(HEADER.size)
     size = os.fstat(stream.fileno()).st_size
-    if len(start) < _HEADER.size:
+    if len(start) < HEADER.size:
         return Header(len(start))
-    _, version, complete_size, flags, error, window = _HEADER.unpack(start)
+    _, version, complete_size, flags, error, window = HEADER.unpack(start)
     if version > VERSION:
         raise InputError(
             f"spool version {version} is newer than this gputrace reads ({VERSION})",
@@ -139,10 +139,10 @@ def _read_header(stream: BinaryIO, path: Path) -> Header:
 def _parse(body: memoryview, path: Path) -> Chunk:
     chunk = Chunk([], [])
     while body:
-        if len(body) < _SECTION.size:
+        if len(body) < SECTION.size:
             raise malformed(path)
-        number, record_size, size = _SECTION.unpack_from(body)
-        records, body = body[_SECTION.size :][:size], body[_SECTION.size + size :]
+        number, record_size, size = SECTION.unpack_from(body)
+        records, body = body[SECTION.size :][:size], body[SECTION.size + size :]
         if number == STRINGS:
             chunk.strings.extend(str(records, "utf-8", "replace").split("\0")[:-1])
         elif len(records) == size and record_size and size % record_size == 0:

@@ -51,6 +51,9 @@ def main(folder):
             recording = Path(scratch, f"{source.stem}.parquet")
             record(command, recording, settings, kill=bool(settings.hang_timeout))
             without_machine(recording, folder / recording.name)
+        profiles_itself = PROGRAMS.absolute() / "saxpy_counters.py"
+        subprocess.run([sys.executable, profiles_itself], cwd=scratch, check=True)
+        without_machine(Path(scratch, "saxpy_counters.parquet"), folder / "saxpy_counters.parquet")
 
 
 if __name__ == "__main__":

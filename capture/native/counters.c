@@ -3,7 +3,6 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <time.h>
 
 #include "callbacks.h"
 #include "calls.h"
@@ -31,8 +30,11 @@ static Device devices[MOST_DEVICES];
 static atomic_uint_fast64_t tried_devices;  // a bit each, to be read without the lock
 static atomic_bool is_active, samples, is_used;
 static struct Tally {
-  uint64_t replayed, passes, in_graphs, passed_over;
+  uint64_t replayed, passes, in_graphs, collectives, passed_over;
 } tally;
+static struct Filtered {
+  uint64_t passed, refused;
+} filter;
 static int64_t launches_left, captures;
 
 static __thread struct Launch {
@@ -41,11 +43,6 @@ static __thread struct Launch {
   Device *measured;
   int measured_depth;
 } launch;
-
-static bool lock_within(int64_t timeout_ns) {
-  int64_t deadline = unix_ns() + timeout_ns;
-  return !pthread_mutex_timedlock(&lock, &(struct timespec){deadline / SECOND, deadline % SECOND});
-}
 
 static void close_device(Device *device, int state) {
   replay_close(&device->replay);
@@ -62,24 +59,28 @@ static Device *opened(CUcontext context) {
   uint32_t number;
   if (!number_of(context, &number)) return NULL;
   Device *device = &devices[number];
-  if (device->state == OPEN && !samples && device->context != context) close_device(device, UNTRIED);
+  if (device->state == OPEN && !samples && device->context != context)
+    close_device(device, UNTRIED);
   if (device->state == UNTRIED) {
     device->context = context;
-    if (samples ? sampler_open(&device->sampler, number) : replay_open(&device->replay, context, number))
-      device->state = OPEN;
+    bool works = samples ? sampler_open(&device->sampler, number)
+                         : replay_open(&device->replay, context, number);
+    if (works) device->state = OPEN;
     else close_device(device, FAILED);
     tried_devices |= 1ULL << number;
+    metrics_note_use(METRICS_OPENED);
   }
   return device->state == OPEN ? device : NULL;
 }
 
 void counters_start(bool is_late) {
-  if (!option("metrics") || !lock_within(LONGEST_WAIT)) return;
+  if (!option("metrics") || !lock_within(&lock, LONGEST_WAIT)) return;
   CUresult (*get_context)(CUcontext *) = driver_function("cuCtxGetCurrent");
   CUcontext context = NULL;
   samples = option("sample_ns");
   launches_left = option_number("launch_limit", INT64_MAX);
   captures = 0;
+  filter = (struct Filtered){0};
   is_used = true;
   is_active = kernel_filter_load();
   if (is_active && is_late && get_context && !get_context(&context)) opened(context);
@@ -95,13 +96,20 @@ static void sample_device_of(CUcontext context) {
   pthread_mutex_unlock(&lock);
 }
 
-#include <stdio.h>
+static bool is_wanted(const char *symbol) {
+  bool passes = kernel_filter_passes(symbol), is_collective = kernel_is_collective(symbol);
+  filter.passed += passes, filter.refused += !passes;
+  tally.collectives += passes && is_collective;
+  return passes && !is_collective;
+}
+
 static void enter(const char *name, const CUpti_CallbackData *call) {
   // Reading counters waits for the GPU, which would break a stream capture.
   if (strstr(name, "BeginCapture")) captures++;
-  else if (strstr(name, "GraphLaunch")) tally.in_graphs += launches_left > 0;
-  else if (strstr(name, "Launch") && !captures && launches_left > 0 && !launch.measured &&
-           kernel_filter_passes(call->symbolName)) {
+  if (!strstr(name, "Launch") || captures || !launches_left || launch.measured) return;
+  if (strstr(name, "Graph")) {
+    tally.in_graphs++;
+  } else if (is_wanted(call->symbolName)) {
     Device *device = opened(call->context);
     if (device && !replay_begin(&device->replay)) close_device(device, FAILED);
     else launch.measured = device, launch.measured_depth = launch.depth;
@@ -110,13 +118,15 @@ static void enter(const char *name, const CUpti_CallbackData *call) {
 
 static void leave(const char *name, const CUpti_CallbackData *call) {
   bool failed = *(const CUresult *)call->functionReturnValue, was_measured = false;
-  if (strstr(name, "EndCapture") || (failed && strstr(name, "BeginCapture"))) captures -= captures > 0;
+  if (strstr(name, "EndCapture") || (failed && strstr(name, "BeginCapture")))
+    captures -= captures > 0;
   Device *device = launch.measured_depth == launch.depth ? launch.measured : NULL;
   if (!device) return;
   launch.measured = NULL;
   tally.passes = device->replay.metrics.passes;
-  if (!replay_end(&device->replay, launch.correlation_id, &was_measured)) close_device(device, FAILED);
+  bool works = replay_end(&device->replay, launch.correlation_id, &was_measured);
   launches_left -= was_measured;
+  if (!works || !launches_left) close_device(device, works ? UNTRIED : FAILED);
   tally.replayed += was_measured;
   tally.passed_over += !was_measured && !failed;
 }
@@ -124,7 +134,6 @@ static void leave(const char *name, const CUpti_CallbackData *call) {
 void counters_see_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                        const CUpti_CallbackData *call) {
   bool is_entering = call->callbackSite == CUPTI_API_ENTER;
-  if (option("x_log")) fprintf(stderr, "%s %d corr %u ctx %p sym %s depth %d\n", call_name(domain, id), is_entering, call->correlationId, call->context, strstr(call_name(domain, id), "LaunchK") ? call->symbolName : "", launch.depth);
   if (samples) return sample_device_of(call->context);
   if (is_entering && !launch.depth++) {
     pthread_mutex_lock(&lock);
@@ -136,13 +145,15 @@ void counters_see_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
   }
   if (!launch.depth) return;  // it began before, or after, launches were watched
   // Only the driver's call is sure to know its context and its kernel.
-  if ((domain == CUPTI_CB_DOMAIN_DRIVER_API) != !!option("x_runtime")) (is_entering ? enter : leave)(call_name(domain, id), call);
+  if (domain == CUPTI_CB_DOMAIN_DRIVER_API)
+    (is_entering ? enter : leave)(call_name(domain, id), call);
   if (!is_entering && !--launch.depth) pthread_mutex_unlock(&lock);
 }
 
 void counters_stop(void) {
   // A launch in progress has to be told of its end, so it is waited for.
-  if (!atomic_exchange(&is_active, false) || !lock_within(LONGEST_WAIT)) return;
+  if (!atomic_exchange(&is_active, false) || !lock_within(&lock, LONGEST_WAIT)) return;
+  if (!filter.passed) diagnose("unmeasured_launches", filter.refused, "None matched the filter.");
   pthread_mutex_unlock(&lock);
   callbacks_watch(CALL_MAY_BE_MEASURED, false);
 }
@@ -152,12 +163,13 @@ static void write_all(void) {
   diagnose("kernel_replay", tally.replayed, "Each ran in %d pass%s.", (int)tally.passes,
            tally.passes == 1 ? "" : "es");
   diagnose("unmeasured_launches", tally.in_graphs, "CUDA graphs cannot be replayed by kernel.");
+  diagnose("unmeasured_launches", tally.collectives, "NCCL kernels cannot be replayed.");
   diagnose("unmeasured_launches", tally.passed_over, "CUPTI gave no values for them.");
   tally = (struct Tally){0};
 }
 
 void counters_write(void) {
-  if (!is_used || !lock_within(100 * MILLISECOND)) return;
+  if (!is_used || !lock_within(&lock, 100 * MILLISECOND)) return;
   for (Device *device = devices; samples && device < devices + MOST_DEVICES; device++)
     if (device->state == OPEN && !sampler_collect(&device->sampler)) close_device(device, FAILED);
   write_all();
@@ -165,11 +177,11 @@ void counters_write(void) {
 }
 
 void counters_release(void) {
-  if (!is_used || !lock_within(LONGEST_WAIT)) return;
+  if (!is_used || !lock_within(&lock, LONGEST_WAIT)) return;
   for (Device *device = devices; device < devices + MOST_DEVICES; device++)
     close_device(device, is_active && device->state == FAILED ? FAILED : UNTRIED);
   tried_devices = 0;
-  if (!is_active && !option("x_keep")) metrics_leave();
+  if (!is_active) metrics_leave();
   is_used = is_active;
   write_all();
   pthread_mutex_unlock(&lock);

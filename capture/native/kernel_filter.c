@@ -30,9 +30,11 @@ bool kernel_filter_load(void) {
 
 static bool matches(const char *name) { return name && !regexec(&pattern, name, 0, NULL, 0); }
 
+bool kernel_is_collective(const char *symbol) {
+  return symbol && (strstr(symbol, "ncclDevKernel") || strstr(symbol, "ncclKernel"));
+}
+
 bool kernel_filter_passes(const char *symbol) {
-  // A collective that runs again waits for peers that have gone on.
-  if (symbol && (strstr(symbol, "ncclDevKernel") || strstr(symbol, "ncclKernel"))) return false;
   if (!has_pattern || matches(symbol)) return true;
   char *name = symbol && demangle ? demangle(symbol, NULL, NULL, &(int){0}) : NULL;
   bool passes = matches(name);

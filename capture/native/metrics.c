@@ -7,6 +7,7 @@
 #include "chunk.h"
 #include "notes.h"
 #include "options.h"
+#include "session.h"
 #include "system.h"
 
 typedef struct {
@@ -26,9 +27,11 @@ bool profiler_succeeded(CUptiResult result, const char *function) {
   if (result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES ||
       result == CUPTI_ERROR_VIRTUALIZED_DEVICE_INSUFFICIENT_PRIVILEGES)
     code = "counters_denied";
-  else if (result == CUPTI_ERROR_HARDWARE_BUSY || result == CUPTI_ERROR_OLD_PROFILER_API_INITIALIZED)
+  else if (result == CUPTI_ERROR_HARDWARE_BUSY ||
+           result == CUPTI_ERROR_OLD_PROFILER_API_INITIALIZED)
     code = "counters_busy";
-  else if (result == CUPTI_ERROR_NOT_SUPPORTED || result == CUPTI_ERROR_VIRTUALIZED_DEVICE_NOT_SUPPORTED)
+  else if (result == CUPTI_ERROR_NOT_SUPPORTED ||
+           result == CUPTI_ERROR_VIRTUALIZED_DEVICE_NOT_SUPPORTED)
     code = "counters_unsupported";
   diagnose(code, 1, "%s gave %s (%d).", function, name ? name : "an error", result);
   return false;
@@ -37,6 +40,15 @@ bool profiler_succeeded(CUptiResult result, const char *function) {
 bool image_allocate(Image *image, size_t size) {
   *image = (Image){calloc(1, size + 1), size};
   return profiler_succeeded(image->bytes ? CUPTI_SUCCESS : CUPTI_ERROR_OUT_OF_MEMORY, "calloc");
+}
+
+static void at_exit(void) { session_close(2 * SECOND, false); }
+
+// CUPTI loads libraries, and they make objects as they are first used. The recording has to end
+// before those are destroyed, and exit handlers run newest first.
+void metrics_note_use(enum metrics_use use) {
+  static bool was_used[METRICS_USES];
+  if (!was_used[use]) was_used[use] = !atexit(at_exit);
 }
 
 static bool initialise(void) {
@@ -185,6 +197,7 @@ bool metrics_emit(Metrics *metrics, size_t index, Subject subject) {
       .rangeIndex = index, .ppMetricNames = metrics->names, .numMetrics = metrics->count,
       .pMetricValues = metrics->values);
   if (!PROFILER_CALL(ProfilerHostEvaluateToGpuValues, &asked)) return false;
+  metrics_note_use(METRICS_EVALUATED);
   for (size_t i = 0; i < metrics->count; i++) {
     const char *unit = metrics->units[i];
     ValueRecord record = {

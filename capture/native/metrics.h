@@ -62,6 +62,8 @@ bool image_allocate(Image *image, size_t size);
 bool metrics_open(Metrics *metrics, CUpti_ProfilerType type, CUcontext context, uint32_t device);
 // Evaluates one entry of `data`, and spools the values.
 bool metrics_emit(Metrics *metrics, size_t index, Subject subject);
+enum metrics_use { METRICS_OPENED, METRICS_DECODED, METRICS_EVALUATED, METRICS_USES };
+void metrics_note_use(enum metrics_use use);
 void metrics_write(void);
 void metrics_close(Metrics *metrics);
 // Once all are closed.

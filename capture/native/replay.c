@@ -1,10 +1,23 @@
 #include "replay.h"
 
+#include <pthread.h>
+
+#include "system.h"
+
 #define OF(Type, ...) \
   PARAMETERS(RangeProfiler_##Type, .pRangeProfilerObject = replay->object, __VA_ARGS__)
 
 // Each launch is read out by itself, so that no value can be given to the wrong kernel.
 enum { RANGES = 1 };
+
+static pthread_mutex_t last_lock = PTHREAD_MUTEX_INITIALIZER;
+static Subject last;  // the launch whose record is being flushed
+
+static void remember(Subject launch) {
+  pthread_mutex_lock(&last_lock);
+  last = launch;
+  pthread_mutex_unlock(&last_lock);
+}
 
 static bool clear(Replay *replay) {
   Image data = replay->metrics.data;
@@ -39,9 +52,7 @@ bool replay_open(Replay *replay, CUcontext context, uint32_t device) {
 
 bool replay_begin(Replay *replay) { return PROFILER_CALL(RangeProfilerStart, &OF(Start)); }
 
-#include "options.h"
-#include <stdio.h>
-bool replay_end(Replay *replay, uint32_t correlation_id, bool *was_measured) {
+static bool read_out(Replay *replay, uint32_t correlation_id, bool *was_measured) {
   Metrics *metrics = &replay->metrics;
   __auto_type decoded = OF(DecodeData);
   __auto_type found = PARAMETERS(RangeProfiler_GetCounterDataInfo,
@@ -51,10 +62,30 @@ bool replay_end(Replay *replay, uint32_t correlation_id, bool *was_measured) {
       !PROFILER_CALL(RangeProfilerDecodeData, &decoded) ||
       !PROFILER_CALL(RangeProfilerGetCounterDataInfo, &found))
     return false;
-  if (option("x_log")) fprintf(stderr, "ranges %zu dropped %zu\n", found.numTotalRanges, decoded.numOfRangeDropped);
   *was_measured = found.numTotalRanges == 1 && !decoded.numOfRangeDropped;
-  return (!*was_measured || metrics_emit(metrics, 0, (Subject){.correlation_id = correlation_id})) &&
-         clear(replay) && (!option("x_config") || configure(replay));
+  if (*was_measured) {
+    int64_t end_ns = unix_ns();
+    if (!metrics_emit(metrics, 0, (Subject){.correlation_id = correlation_id})) return false;
+    int64_t duration_ns = metrics->values[0] > 0 ? metrics->values[0] : 0;
+    remember((Subject){correlation_id, end_ns - duration_ns, end_ns});
+  }
+  return clear(replay);
+}
+
+bool replay_end(Replay *replay, uint32_t correlation_id, bool *was_measured) {
+  bool works = read_out(replay, correlation_id, was_measured);
+  // CUPTI never times a replayed kernel, and would keep its buffer for ever. The context is idle.
+  cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  remember((Subject){0});
+  return works;
+}
+
+void replay_time_kernel(CUpti_ActivityKernel9 *kernel) {
+  if (kernel->end) return;
+  pthread_mutex_lock(&last_lock);
+  if (last.correlation_id == kernel->correlationId)
+    kernel->start = last.start_ns, kernel->end = last.end_ns;
+  pthread_mutex_unlock(&last_lock);
 }
 
 void replay_close(Replay *replay) {

@@ -13,3 +13,5 @@ bool replay_open(Replay *replay, CUcontext context, uint32_t device);
 bool replay_begin(Replay *replay);
 bool replay_end(Replay *replay, uint32_t correlation_id, bool *was_measured);
 void replay_close(Replay *replay);
+// Gives a replayed kernel's record its first metric, the duration, at the end of its launch.
+void replay_time_kernel(CUpti_ActivityKernel9 *kernel);

@@ -4,7 +4,8 @@
 #include "options.h"
 #include "system.h"
 
-#define OF(Type, ...) PARAMETERS(PmSampling_##Type, .pPmSamplingObject = sampler->object, __VA_ARGS__)
+#define OF(Type, ...) \
+  PARAMETERS(PmSampling_##Type, .pPmSamplingObject = sampler->object, __VA_ARGS__)
 
 enum { SAMPLES_AT_ONCE = 1024, HARDWARE_BUFFER_BYTES = 64 << 20 };
 
@@ -42,48 +43,56 @@ bool sampler_open(Sampler *sampler, uint32_t device) {
   if (!configure(sampler) || !PROFILER_CALL(PmSamplingGetCounterDataSize, &size) ||
       !image_allocate(&metrics->data, size.counterDataSize) || !clear(sampler))
     return false;
-  sampler->started_ns = unix_ns();
-  return sampler->is_running = PROFILER_CALL(PmSamplingStart, &OF(Start));
+  sampler->is_sound = sampler->is_running = PROFILER_CALL(PmSamplingStart, &OF(Start));
+  int64_t interval = option_number("sample_ns", 0);
+  if (interval <= 20 * MILLISECOND) sleep_ns(2 * interval);  // the first sample is of no use
+  return sampler->is_running;
 }
 
-#include <stdio.h>
-static bool emit_decoded(Sampler *sampler) {
+static bool emit(Sampler *sampler, size_t index) {
   Image data = sampler->metrics.data;
+  __auto_type times = OF(CounterData_GetSampleInfo, .pCounterDataImage = data.bytes,
+                         .counterDataImageSize = data.size, .sampleIndex = index);
+  if (!PROFILER_CALL(PmSamplingCounterDataGetSampleInfo, &times)) return false;
+  Subject subject = {0, times.startTimestamp, times.endTimestamp};
+  // The first sample reaches back to before the start, with counts that do not.
+  return !sampler->taken++ || metrics_emit(&sampler->metrics, index, subject);
+}
+
+static bool collect_some(Sampler *sampler, bool *has_more) {
+  Image data = sampler->metrics.data;
+  __auto_type decoded =
+      OF(DecodeData, .pCounterDataImage = data.bytes, .counterDataImageSize = data.size);
   __auto_type found = PARAMETERS(PmSampling_GetCounterDataInfo, .pCounterDataImage = data.bytes,
                                  .counterDataImageSize = data.size);
-  if (!PROFILER_CALL(PmSamplingGetCounterDataInfo, &found)) return false;
-  if (option("x_log")) fprintf(stderr, "total %zu populated %zu completed %zu\n", found.numTotalSamples, found.numPopulatedSamples, found.numCompletedSamples);
-  for (size_t i = 0; i < found.numCompletedSamples; i++) {
-    __auto_type times = OF(CounterData_GetSampleInfo, .pCounterDataImage = data.bytes,
-                           .counterDataImageSize = data.size, .sampleIndex = i);
-    if (!PROFILER_CALL(PmSamplingCounterDataGetSampleInfo, &times)) return false;
-    Subject subject = {0, times.startTimestamp, times.endTimestamp};
-    if (!metrics_emit(&sampler->metrics, i, subject)) return false;
+  CUptiResult result = profiler.PmSamplingDecodeData(&decoded);
+  if (decoded.overflow || result == CUPTI_ERROR_OUT_OF_MEMORY) {
+    diagnose("samples_lost", 1, "%s", "");
+    return false;
   }
+  if (!profiler_succeeded(result, "cuptiPmSamplingDecodeData") ||
+      !PROFILER_CALL(PmSamplingGetCounterDataInfo, &found))
+    return false;
+  for (size_t i = 0; i < found.numCompletedSamples; i++)
+    if (!emit(sampler, i)) return false;
+  metrics_note_use(METRICS_DECODED);
+  *has_more = decoded.decodeStopReason == CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL;
   return clear(sampler);
 }
 
-bool sampler_collect(Sampler *sampler) {
-  Image data = sampler->metrics.data;
-  // Bounded, as samples may come faster than they are evaluated.
-  for (int round = 0; round < 256; round++) {
-    __auto_type decoded =
-        OF(DecodeData, .pCounterDataImage = data.bytes, .counterDataImageSize = data.size);
-    CUptiResult result = profiler.PmSamplingDecodeData(&decoded);
-    if (option("x_log")) fprintf(stderr, "decode %d reason %d overflow %d at %ld\n", result, decoded.decodeStopReason, decoded.overflow, unix_ns());
-    if (decoded.overflow || result == CUPTI_ERROR_OUT_OF_MEMORY) {
-      diagnose("samples_lost", 1, "%s", "");
-      return false;
-    }
-    if (!profiler_succeeded(result, "cuptiPmSamplingDecodeData") || !emit_decoded(sampler))
-      return false;
-    if (decoded.decodeStopReason != CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL) break;
-  }
+static bool collect(Sampler *sampler, int64_t longest_ns) {
+  int64_t deadline = steady_ns() + longest_ns;
+  for (bool has_more = true; has_more && steady_ns() < deadline;)
+    if (!collect_some(sampler, &has_more)) return sampler->is_sound = false;
   return true;
 }
 
+// Soon over, as the agent's thread has the trace to save too.
+bool sampler_collect(Sampler *sampler) { return collect(sampler, 400 * MILLISECOND); }
+
 void sampler_close(Sampler *sampler) {
-  if (sampler->is_running && PROFILER_CALL(PmSamplingStop, &OF(Stop))) sampler_collect(sampler);
+  if (sampler->is_running && PROFILER_CALL(PmSamplingStop, &OF(Stop)) && sampler->is_sound)
+    collect(sampler, 3600 * SECOND);
   if (sampler->object) profiler.PmSamplingDisable(&OF(Disable));
   metrics_close(&sampler->metrics);
   *sampler = (Sampler){0};

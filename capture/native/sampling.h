@@ -5,8 +5,8 @@
 typedef struct {
   Metrics metrics;
   CUpti_PmSampling_Object *object;
-  bool is_running;
-  int64_t started_ns;
+  bool is_running, is_sound;
+  uint64_t taken;
 } Sampler;
 
 // Those that fail leave a diagnostic. Call sampler_close() in any case.

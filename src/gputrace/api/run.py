@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict, Unpack
@@ -12,6 +13,7 @@ from gputrace.errors import UsageError
 from gputrace.ingest.settings import Settings
 from gputrace.reports import analyze, library, standard, summary, trace
 from gputrace.reports.filters import Filters
+from gputrace.reports.render import cells
 from gputrace.reports.render import summary as summary_text
 from gputrace.reports.render.table import Screen
 from gputrace.reports.session import Session, dataset_tables
@@ -102,16 +104,27 @@ class Run:
         """For the user's own SQL, which on a store spans its runs."""
         return self._session(filters)
 
-    def __str__(self) -> str:
-        rows = summary.records(self._session({}), summary.ROWS)
+    def _as_text(self, *, raw: bool = False) -> str:
+        rows = summary.records(self._session({}, raw=raw), summary.ROWS)
         return "\n".join(summary_text.text(*rows, Screen()))
+
+    def _as_html(self, *, raw: bool = False) -> str:
+        rows = summary.records(self._session({}, raw=raw), summary.ROWS)
+        return "\n".join(summary_text.html(*rows))
+
+    def _report_as_text(self, name: str) -> str:
+        rows = standard.report_rows(self._session({}, warn=False), library.find(name))
+        screen = Screen(Screen.of(sys.stdout).width)
+        return "\n".join(cells.table_lines(*cells.report_cells(rows), screen, hide_empty=True))
+
+    def __str__(self) -> str:
+        return self._as_text()
 
     def __repr__(self) -> str:
         return f"<gputrace.Run {self.path}>"
 
     def _repr_html_(self) -> str:
-        rows = summary.records(self._session({}), summary.ROWS)
-        return "\n".join(summary_text.html(*rows))
+        return self._as_html()
 
 
 def open(

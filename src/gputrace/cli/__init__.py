@@ -14,7 +14,16 @@ from gputrace.errors import GputraceError
 from gputrace.text import printable
 
 # Each module adds its commands to `app`; this is their order in the help.
-_COMMAND_MODULES = ("capture", "ingest", "reports", "analyze", "regressions", "store", "export")
+_COMMAND_MODULES = (
+    "capture",
+    "counters",
+    "ingest",
+    "reports",
+    "analyze",
+    "regressions",
+    "store",
+    "export",
+)
 for _module in _COMMAND_MODULES:
     import_module(f"gputrace.cli.{_module}")
 

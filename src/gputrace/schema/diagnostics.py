@@ -47,6 +47,9 @@ CAPTURE: dict[str, Code] = {
     "no_python": Code(
         "warning", "The cupti-python agent sees only Python processes, and none started it."
     ),
+    "forks_unrecorded": Code(
+        "warning", "The cupti-python agent does not follow forks. Use spawn, or the native agent."
+    ),
     "nvtx_unheard": Code(
         "warning",
         "PyTorch used NVTX before the first profile, so its ranges are missing. Use "

@@ -1,0 +1,77 @@
+"""Which of the two agents records, and how `record` starts the one on cupti-python."""
+
+from __future__ import annotations
+
+import atexit
+import dataclasses
+import json
+import os
+from importlib.util import find_spec
+from pathlib import Path
+
+import gputrace
+from gputrace.capture import libraries
+from gputrace.capture.settings import Settings
+from gputrace.errors import CaptureError, UsageError
+
+NATIVE, CUPTI_PYTHON = "native", "cupti-python"
+VARIABLE = "GPUTRACE_PYTHON_AGENT"
+
+_WAIT_AT_EXIT = 2
+_PYTHON_AGENT_KNOWS = ("agent", "api", "buffer_bytes", "detach")
+
+
+def choose(settings: Settings) -> str:
+    """The one that was named; else the native one if it was built, or the other if it is there."""
+    if settings.agent not in (None, NATIVE, CUPTI_PYTHON):
+        raise UsageError(
+            f"there is no agent {settings.agent!r}", f"Use {NATIVE} or {CUPTI_PYTHON}."
+        )
+    beyond = [
+        field.name.replace("_", "-")
+        for field in dataclasses.fields(settings)
+        if field.name not in _PYTHON_AGENT_KNOWS
+        and getattr(settings, field.name) != getattr(Settings(), field.name)
+    ]
+    if settings.agent == CUPTI_PYTHON:
+        if beyond:
+            raise UsageError(
+                f"the {CUPTI_PYTHON} agent has no {beyond[0]}", "Use the native agent."
+            )
+        return CUPTI_PYTHON
+    try:
+        libraries.agent_library()
+    except CaptureError as error:
+        if settings.agent or beyond:
+            raise
+        if find_spec("cupti"):
+            return CUPTI_PYTHON
+        remedy = f"{error.remedy}\nFor Python programs this does too: pip install 'gputrace[cupti]'"
+        raise CaptureError(error.cause, remedy, error.path) from None
+    return NATIVE
+
+
+def python_injection(settings: Settings, folder: Path) -> dict[str, str]:
+    """The environment variables that have every Python process spool into `folder`."""
+    from gputrace.capture import cupti_python
+
+    search_path = [str(Path(__file__).with_name("startup")), os.environ.get("PYTHONPATH")]
+    options = {"api": settings.api, "buffer_bytes": settings.buffer_bytes}
+    cupti_python.nvtx_library()  # fails now if cupti-python cannot be loaded
+    return {
+        "PYTHONPATH": os.pathsep.join(filter(None, search_path)),
+        VARIABLE: json.dumps([str(folder.absolute()), options]),
+        f"{VARIABLE}_HOME": str(Path(gputrace.__file__).parent.parent),
+    }
+
+
+def join_recording() -> None:
+    """Called as Python starts, under `record`."""
+    from gputrace.capture import cupti_python, regions
+
+    folder, options = json.loads(os.environ[VARIABLE])
+    cupti_python.attach(Path(folder), Settings(**options))
+    atexit.register(cupti_python.detach, _WAIT_AT_EXIT, lets_go=False)
+    regions.listener = cupti_python
+    if library := cupti_python.nvtx_library():
+        os.environ["NVTX_INJECTION64_PATH"] = library

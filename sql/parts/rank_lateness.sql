@@ -15,10 +15,10 @@
 --   wait_ns          BIGINT   Its time in them before the last GPU came.
 --   late_ns          BIGINT   How much later it came than the median GPU, in all, without what it
 --                             lost in waiting for others. Negative if it came earlier.
---   is_costly        BOOLEAN  Accidents aside, that is 1 % of its span or more.
+--   is_costly        BOOLEAN  Accidents aside, that is 2 % of its span or more.
 --   stands_out       BOOLEAN  That is far beyond how much the GPUs differ.
 --   is_repeated      BOOLEAN  It is the late one more often than chance explains.
---   slower_ns        BIGINT   Its `excess_ns` in `rank_speeds`, if it is slower by 1 % of its span.
+--   slower_ns        BIGINT   Its `excess_ns` in `rank_speeds`, if it is slower by 2 % of its span.
 --   is_waited_for    BOOLEAN  All three tests hold.
 --   is_straggler     BOOLEAN  It is waited for; or, where most of its collectives match nothing or
 --                             it has none, it is slower. NULL if neither can be told.
@@ -137,14 +137,14 @@ select
     last_arrivals,
     waited_ns as wait_ns,
     late_ns,
-    steady_ns > 0 and 100 * steady_ns::HUGEINT >= span_ns as is_costly,
+    steady_ns > 0 and 50 * steady_ns::HUGEINT >= span_ns as is_costly,
     -- Fewer than four GPUs say nothing about a usual spread.
     size < 4 or steady_ns - middle_ns > outlier_sigmas(size) * sigma_ns as stands_out,
     -- The Chernoff bound on so large a share, for any of the GPUs, is under 5 %.
     case when share > chance and chance > 0 and chance < 1 then trials * (
         share * ln(share / chance) + (1 - share) * ln(greatest(1 - share, 1e-12) / (1 - chance))
     ) > ln(size / 0.05) else false end as is_repeated,
-    if(is_slower and 100 * excess_ns::HUGEINT >= span_ns, excess_ns, null) as slower_ns,
+    if(is_slower and 50 * excess_ns::HUGEINT >= span_ns, excess_ns, null) as slower_ns,
     coalesce(is_costly and stands_out and is_repeated, false) as is_waited_for,
     case
         when is_waited_for or slower_ns > 0 and 2 * coalesce(totals.matched, 0) <= comm_ops then true

@@ -1,7 +1,7 @@
 -- Which rank keeps the others waiting, or that none does.
 --
 -- There is a row for each GPU, stragglers first. Arrivals at collectives are compared after
--- aligning the clocks. A straggler is late by 1 % of its time or more, by far more than ranks
+-- aligning the clocks. A straggler is late by 2 % of its time or more, by far more than ranks
 -- differ, and too often for chance. A job with no collectives on the GPU is judged by how long
 -- the same kernels take. `from rank_lateness` has each test's result.
 --
@@ -31,7 +31,7 @@ select
         when matched = 0 then 'unknown: it shares no collective'
         when slower_ns > 0 then 'slow kernels, but not steadily waited for'
         when is_costly and is_repeated then 'late, but ranks differ as much'
-        when 100 * late_ns::HUGEINT >= span_ns then 'late, but not steadily'
+        when 50 * late_ns::HUGEINT >= span_ns then 'late, but not steadily'
         else 'keeps pace'
     end as verdict
 from rank_lateness

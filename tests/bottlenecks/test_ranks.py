@@ -32,8 +32,8 @@ def test_nobody_is_named_when_nobody_is_slow(tmp_path, name):
     assert stragglers(tmp_path, Job(seed=1, **JOBS[name])).is_empty()
 
 
-def test_a_rank_that_costs_under_one_percent_is_not_named(tmp_path):
-    assert stragglers(tmp_path, Job(jitter=0, slow={3: 1.005})).is_empty()
+def test_a_rank_that_costs_under_two_percent_is_not_named(tmp_path):
+    assert stragglers(tmp_path, Job(jitter=0, slow={3: 1.015})).is_empty()
 
 
 def test_cost_and_cause_of_two_stragglers(tmp_path):

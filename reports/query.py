@@ -5,11 +5,12 @@ from __future__ import annotations
 import difflib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import duckdb
 
@@ -19,6 +20,8 @@ from gputrace.sql import catalog
 if TYPE_CHECKING:
     import polars as pl
     import pyarrow as pa
+
+T = TypeVar("T")
 
 _ARROW_BATCH_ROWS = 2**17
 _BATCH_ROWS = 2048
@@ -52,8 +55,7 @@ class Query:
         return Query(self.connection, f"from {table}")
 
     def rows(self) -> list[tuple[Any, ...]]:
-        with explained():
-            return self.connection.execute(self.sql).fetchall()
+        return self._stoppable(lambda: self.connection.execute(self.sql).fetchall())
 
     def records(self) -> list[dict[str, Any]]:
         rows = self.rows()
@@ -62,10 +64,9 @@ class Query:
 
     def batches(self) -> Iterator[list[tuple[Any, ...]]]:
         """Rows as DuckDB makes them. Any other query on the connection ends this one."""
-        with explained():
-            result = self.connection.execute(self.sql)
-            while rows := result.fetchmany(_BATCH_ROWS):
-                yield rows
+        result = self._stoppable(lambda: self.connection.execute(self.sql))
+        while rows := self._stoppable(lambda: result.fetchmany(_BATCH_ROWS)):
+            yield rows
 
     def arrow_batches(self) -> Iterator[pa.RecordBatch]:
         with explained():
@@ -76,14 +77,27 @@ class Query:
         import polars as pl
 
         kinds = self.schema.values()
-        with explained():
-            frame = self.connection.sql(self.select().sql).pl()
+        frame: pl.DataFrame = self._stoppable(lambda: self.connection.sql(self.select().sql).pl())
         for name, kind in zip(frame.columns, kinds, strict=True):
             if kind.endswith("HUGEINT"):
                 narrow = frame[name].cast(pl.Int64, strict=False)
                 fits = narrow.null_count() == frame[name].null_count()
                 frame = frame.with_columns(narrow if fits else frame[name].cast(pl.Int128))
         return frame
+
+    def _stoppable(self, work: Callable[[], T]) -> T:
+        """DuckDB may not look for Ctrl+C for as long as a query runs, so this thread only waits."""
+        with explained(), ThreadPoolExecutor(1) as pool:
+            outcome = pool.submit(work)
+            try:
+                # Polars' signal handler restarts a wait that has no timeout.
+                while wait([outcome], timeout=0.1).not_done:
+                    pass
+                return outcome.result()
+            finally:
+                while not outcome.done():
+                    self.connection.interrupt()
+                    wait([outcome], timeout=0.1)
 
 
 @contextmanager
@@ -94,6 +108,10 @@ def explained() -> Iterator[None]:
         raise KeyboardInterrupt from None
     except duckdb.Error as error:
         raise _ours(error) from error
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":  # how DuckDB passes on Ctrl+C
+            raise KeyboardInterrupt from None
+        raise
 
 
 def _ours(error: duckdb.Error) -> GputraceError:

@@ -7,9 +7,11 @@ import os
 import pty
 import re
 import select
+import signal
 import statistics
 import subprocess
 import sys
+import threading
 
 import polars as pl
 import pytest
@@ -286,3 +288,13 @@ def test_an_ascii_locale_loses_no_unit_and_no_data(run):
 def test_a_query_that_is_not_utf8_is_bad_usage(run):
     with pytest.raises(gputrace.errors.UsageError, match="not valid UTF-8"):
         run.sql("select '\udcff'")
+
+
+@pytest.mark.parametrize("method", ["rows", "batches", "frame"])
+def test_ctrl_c_stops_a_query_and_leaves_its_session_usable(run, method):
+    session = run._session({})
+    endless = session.query("select count(*) from range(100_000_000_000_000)")
+    threading.Timer(0.5, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        list(getattr(endless, method)())
+    assert session.rows("select count(*) from kernels") == [(3,)]

@@ -60,6 +60,7 @@ _CONVERTERS: dict[str, Converter] = {
 _ON_HOST = ("operator", "frame", "call", "memory", "other")
 
 _BATCH_ROWS, _BATCH_PARTS = 16_000, 32
+_OLD_CLOCK_NS = 3600 * 10**9
 
 _NAME = pl.col("name")
 _ROLE = (
@@ -111,7 +112,7 @@ def read(trace: Trace) -> Batches:
 def _by_role(trace: Trace, threads: Threads) -> Iterator[tuple[str, pl.DataFrame]]:
     """Rare events wait for more of their kind, as every batch has a fixed cost."""
     held: dict[str, list[pl.DataFrame]] = defaultdict(list)
-    for table in trace.events():
+    for table in _without_lost_starts(trace.events()):
         table = table.with_columns(role=_ROLE, process=pl.lit(kineto_header.PROCESS, pl.Int64))
         for (role,), events in table.partition_by("role", as_dict=True, include_key=False).items():
             if role == "redundant":
@@ -126,6 +127,17 @@ def _by_role(trace: Trace, threads: Threads) -> Iterator[tuple[str, pl.DataFrame
                 parts.append(events.with_columns(pl.col("name", "cat", "args") + ""))
     for role, parts in held.items():
         yield role, pl.concat(parts)
+
+
+def _without_lost_starts(tables: Batches) -> Batches:
+    """On a clock that began long before the trace, a start of 0 is one that was never taken."""
+    start, first = pl.col("start_ns"), None
+    for table in tables:
+        first = first or table.select(start.filter(start > 0).first()).item()
+        if first and first > _OLD_CLOCK_NS and (table["start_ns"] == 0).any():
+            is_kept = (start != 0) | pl.col("end_ns").eq_missing(0)
+            table = table.with_columns(pl.when(is_kept).then(start))
+        yield table
 
 
 def _descriptions(trace: Trace, metadata: list[pl.DataFrame], pids: set[str]) -> Batches:

@@ -229,3 +229,10 @@ def test_calls_under_a_pthread_id_join_their_operators_thread(read, key, order):
         "too late": 66,
     }  # fmt: skip
     assert trace.counts == {"translated_threads": 3}
+
+
+@pytest.mark.parametrize(("others", "start"), [(5, 0), (1_700_000_000_000_000, None)])
+def test_a_start_of_zero_is_real_only_on_a_clock_that_begins_with_the_trace(read, others, start):
+    kernel = event("kernel", "k", device=0, stream=7)
+    trace = read(kineto(kernel | {"ts": 0}, kernel | {"ts": others}))
+    assert trace.of("kernel", "start_ns") == [(start,), (others * 1000,)]

@@ -22,7 +22,7 @@ _GENERIC_KERNEL = (
 )
 _PLUMBING = (
     r"^((un)?signed|int|long|short|char|bool|float|double|void|const|true|false|lambda|operator"
-    r"|instance|T\d*|u?int\d+_t|_*(nv_)?[bB]?[fF]loat\w*|_*[hH]alf\w*|complex|[aA]rray|tuple"
+    r"|instance|type|kernel|T\d*|u?int\d+_t|_*(nv_)?[bB]?[fF]loat\w*|_*[hH]alf\w*|complex|[aA]rray|tuple"
     r"|gpu_\w*kernel\w*|TensorIterator\w*|[AB]?UnaryFunctor|BinaryFunctor|ReduceOp|func_wrapper_t"
     r"|\w*TensorList\w*Metadata|(Unary|Binary|Ternary|Pointwise)Op\w*Functor|\w*OffsetCalculator"
     r"|(Load|Store)With\w*Cast|Scalar|Tensor(Evaluator|Map|AssignOp|Cwise\w+)?|\d\w*)$"

@@ -27,6 +27,9 @@ KERNELS = {
         "elementwise_kernel<direct_copy_kernel_cuda>"
     ),
     "void kernel<float, 4>(float*)": "kernel",
+    "std::enable_if<true, void>::type gemvx::kernel<int, GemvParams<float> >(int)": (
+        "kernel<GemvParams>"
+    ),
 }
 
 

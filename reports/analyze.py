@@ -48,7 +48,11 @@ def write(session: Session, output: Output) -> None:
     shown = ranked.limit(session.filters.top)
     (count,) = ranked.select("count(*)").rows()[0]
     (can_judge,) = session.rows("select gpu_span_ns is not null from run_extent")[0]
-    lead = f"{headline(session)} {render.verdict(count) if can_judge else ''}".strip()
+    lead = headline(session)
+    if can_judge:
+        lead += f" {render.verdict(count)}"
+    elif session.filters.narrows:
+        lead += " The filters may have left it out."
     if not output.is_for_people:
         if not count:
             log.info("%s", lead)

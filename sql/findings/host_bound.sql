@@ -40,7 +40,9 @@ select
     device,
     cost_ns,
     concat(
-        format('The GPU had no work {}, for up to {}.', counted(gaps, 'time'), duration_text(longest_ns)),
+        format(
+            'The GPU had no work {}, for up to {}.', counted(gaps, 'time'), duration_text(longest_ns)
+        ),
         ' The host was mostly in ' || listed || '.',
         case when 2 * longest_ns > cost_ns then format(
             ' Most of it is one pause; if that is start-up, leave it out with --from {}us.',

@@ -72,5 +72,7 @@ select
     coalesce(max(last_ns) over inside - min(first_ns) over inside, 0) as projected_ns,
     process_gpu_ns
 from framed
-window inside as (partition by process, thread order by place rows between current row and reach following)
+window inside as (
+    partition by process, thread order by place rows between current row and reach following
+)
 qualify id is not null

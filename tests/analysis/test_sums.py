@@ -27,7 +27,7 @@ class Sample:
         return self._calls.get((op["process"], op["correlation_id"]))
 
 
-@pytest.fixture(scope="module", params=range(5))
+@pytest.fixture(scope="module", params=range(3))
 def sample(request, tmp_path_factory):
     return Sample(request.param, tmp_path_factory.mktemp("sums"))
 

@@ -164,7 +164,7 @@ def _threads(process: Process, parts: Parts) -> list[Row]:
 def _devices(process: Process, parts: Parts) -> Iterator[Row]:
     records = process.facts["device"]
     devices = {device for device, _ in parts.streams} | {row["device"] for row in records}
-    for device in sorted(devices - {None}):
+    for device in sorted(device for device in devices if device is not None):
         name, rest = _merged([row for row in records if row["device"] == device], process.source)
         yield {"device": device, "name": name, "attributes": _json(rest)}
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from gputrace.errors import UsageError
 
 _CGROUPS = Path("/sys/fs/cgroup")
 _MEMBERSHIP = Path("/proc/self/cgroup")
+_MAPPED_LIBRARIES_BYTES = 700 * 2**20
+_M_ARENA_MAX = -8  # of glibc's malloc.h
 _SIZE = re.compile(r"(\d+(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?", re.IGNORECASE)
 
 
@@ -36,7 +39,32 @@ def available_memory() -> int:
     sizes = [int(limit) for limit in limits if limit.isdecimal()]
     if hasattr(os, "sysconf"):
         sizes.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+    if limit := _address_space_limit():
+        sizes.append(max(limit - _MAPPED_LIBRARIES_BYTES, limit // 4))
     return min(sizes, default=8 * 2**30)
+
+
+def spare_address_space() -> None:
+    """Under `ulimit -v`, keep allocators from reserving what they will never use.
+
+    It must come before NumPy and Arrow are loaded, and is for a process that gputrace owns.
+    """
+    if _address_space_limit():
+        import ctypes
+
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+            mallopt(_M_ARENA_MAX, 1)
+
+
+def _address_space_limit() -> int | None:
+    if sys.platform != "linux":
+        return None
+    import resource
+
+    limit, _ = resource.getrlimit(resource.RLIMIT_AS)
+    return None if limit == resource.RLIM_INFINITY else limit
 
 
 def _settings(name: str, controller: str = "") -> Iterator[str]:

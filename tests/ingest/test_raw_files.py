@@ -1,5 +1,6 @@
 """Raw files that are broken, foreign or rewritten, and what ingest leaves behind."""
 
+import resource
 import shutil
 
 import duckdb
@@ -137,3 +138,14 @@ def test_a_dataset_of_version_1_opens_whole(tmp_path):
         stored = pl.read_parquet(run.path / view / "*.parquet")
         assert_frame_equal(run.sql(f"from {view}").select(stored.columns), stored)
     assert run.report("kernels").select("short_name", "calls").rows() == [("saxpy", 10)]
+
+
+@pytest.mark.parametrize(
+    "source", [SAMPLE, ROOT / "tests/readers/fixtures/zoo_nsys.sqlite.gz"], ids=["raw", "nsys"]
+)
+def test_a_trace_is_read_under_a_limit_on_address_space(tmp_path, source):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
+
+    cli("ingest", source, "-o", tmp_path / "run", "--jobs", 2, preexec_fn=limit)
+    assert "GPU busy" in cli("summary", tmp_path / "run", "--jobs", 2, preexec_fn=limit).stdout

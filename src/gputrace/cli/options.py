@@ -38,6 +38,9 @@ class Resources:
     ] = None
 
     def __post_init__(self) -> None:
+        from gputrace.machine import spare_address_space
+
+        spare_address_space()
         if self.jobs:  # Polars reads it once, when it is loaded
             os.environ["POLARS_MAX_THREADS"] = str(self.jobs)
 

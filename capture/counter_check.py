@@ -37,7 +37,7 @@ def try_counters(counters: Counters) -> None:
 def raise_refusal(rows: Iterable[dict[str, Any]]) -> None:
     """`rows` are raw records."""
     for row in rows:
-        code = row.get("name") if row["kind"] == "diagnostic" else None
+        code = row.get("name") if row.get("kind") == "diagnostic" else None
         if code in COUNTERS and code not in _NO_REFUSALS:
             detail = (row.get("message") or "").replace(_OR_THE_TRIAL, "")
             advice = _similar_metrics(detail) if code == "unknown_metric" else ""

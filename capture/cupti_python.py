@@ -70,7 +70,9 @@ class _Cupti:
             self.buffers = Buffers(self.path, self.call_names)
         except (ImportError, RuntimeError, OSError) as error:
             cause = f"cupti-python cannot be loaded: {error}"
-            raise CaptureError(cause, "Install it: pip install 'gputrace[cupti]'") from error
+            is_missing = isinstance(error, ImportError) or libraries.driver_version()
+            remedy = "Run pip install 'gputrace[cupti]'." if is_missing else CODES["no_driver"].text
+            raise CaptureError(cause, remedy) from error
         self._finalizing_thread: int | None = None
         # Not through cupti-python, whose wrapper reads far more of a call than its site.
         self._callback = _Callback(self._on_call)
@@ -86,10 +88,10 @@ class _Cupti:
         """It is safe only on the way out of a CUDA call, so one is made. Returns what failed."""
         if not driver.start():
             return "CUDA does not start."
-        call = self.api.driver_api_trace_cbid.cuCtxGetCurrent
+        call = self.api.driver_api_trace_cbid.cuDeviceGetCount  # one that other threads seldom make
         self.api.enable_callback(1, subscriber, _DRIVER_API, call)
         self._finalizing_thread = threading.get_ident()
-        driver.current_context()
+        driver.is_started()
         waiting, self._finalizing_thread = self._finalizing_thread, None
         return "CUPTI did not let go." if waiting else None
 

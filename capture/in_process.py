@@ -17,7 +17,8 @@ from gputrace.capture.outputs import claimed, clear
 from gputrace.capture.own_calls import OwnCalls
 from gputrace.capture.raw_file import require_raw_output
 from gputrace.capture.settings import Settings
-from gputrace.capture.spool import find_spools, read_spool, spool_folder
+from gputrace.capture.spool import find_spools, read_chunks, spool_folder
+from gputrace.capture.spool_tables import chunk_notes
 from gputrace.errors import CaptureError, OutputError
 from gputrace.schema.diagnostics import CODES
 
@@ -98,8 +99,8 @@ def _attach(module: Any, folder: Path, settings: Settings) -> None:
         counter_check.try_counters(settings.counters)
     module.attach(folder, settings)
     if settings.counters:
-        tables = (table for spool in find_spools(folder) for table in read_spool(spool))
-        counter_check.raise_refusal(row for table in tables for row in table.to_pylist())
+        chunks = (chunk for spool in find_spools(folder) for chunk in read_chunks(spool, []))
+        counter_check.raise_refusal(note for chunk in chunks for note in chunk_notes(chunk))
 
 
 @contextmanager

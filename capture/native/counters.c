@@ -96,6 +96,16 @@ static void sample_device_of(CUcontext context) {
   pthread_mutex_unlock(&lock);
 }
 
+static void write_all(void) {
+  metrics_write();
+  diagnose("kernel_replay", tally.replayed, "Each ran in %d pass%s.", (int)tally.passes,
+           tally.passes == 1 ? "" : "es");
+  diagnose("unmeasured_launches", tally.in_graphs, "CUDA graphs cannot be replayed by kernel.");
+  diagnose("unmeasured_launches", tally.collectives, "NCCL kernels cannot be replayed.");
+  diagnose("unmeasured_launches", tally.passed_over, "CUPTI gave no values for them.");
+  tally = (struct Tally){0};
+}
+
 static bool is_wanted(const char *symbol) {
   bool passes = kernel_filter_passes(symbol), is_collective = kernel_is_collective(symbol);
   filter.passed += passes, filter.refused += !passes;
@@ -129,6 +139,7 @@ static void leave(const char *name, const CUpti_CallbackData *call) {
   if (!works || !launches_left) close_device(device, works ? UNTRIED : FAILED);
   tally.replayed += was_measured;
   tally.passed_over += !was_measured && !failed;
+  write_all();  // the agent's thread rarely gets the lock between slow launches
 }
 
 void counters_see_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
@@ -156,16 +167,6 @@ void counters_stop(void) {
   if (!filter.passed) diagnose("unmeasured_launches", filter.refused, "None matched the filter.");
   pthread_mutex_unlock(&lock);
   callbacks_watch(CALL_MAY_BE_MEASURED, false);
-}
-
-static void write_all(void) {
-  metrics_write();
-  diagnose("kernel_replay", tally.replayed, "Each ran in %d pass%s.", (int)tally.passes,
-           tally.passes == 1 ? "" : "es");
-  diagnose("unmeasured_launches", tally.in_graphs, "CUDA graphs cannot be replayed by kernel.");
-  diagnose("unmeasured_launches", tally.collectives, "NCCL kernels cannot be replayed.");
-  diagnose("unmeasured_launches", tally.passed_over, "CUPTI gave no values for them.");
-  tally = (struct Tally){0};
 }
 
 void counters_write(void) {

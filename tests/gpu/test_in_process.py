@@ -83,6 +83,14 @@ def test_both_agents_keep_up_with_training_and_agree(python, read):
     assert ours.launches() == theirs.launches()
 
 
+@needs_cupti_python
+def test_profiles_among_busy_threads(python, read):
+    python(PROFILES, "crowded")
+    for agent in ("native", "cupti-python"):
+        run = read(f"{agent}.crowded")
+        assert len(run("kernel")) > 10 and "dropped_records" not in run.diagnostics
+
+
 def test_an_external_profile_starts_and_stops_record(tmp_path, read):
     command = (sys.executable, PROFILES, "external")
     cli("record", "--capture-range", "cuda", "--", *command, cwd=tmp_path)

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -109,6 +110,27 @@ def threads():
 
     with gputrace.profile("threads.parquet", counters="flops_sp"), ThreadPoolExecutor(4) as pool:
         list(pool.map(launch, [1024, 2048, 4096, 8192]))
+
+
+def crowded():
+    """Profiles come and go while other threads launch, copy and free, some holding the GIL."""
+    ended = threading.Event()
+
+    def churn():
+        while not ended.is_set():
+            torch.ones(1 << 20, device="cuda").sum().item()
+            torch.cuda.empty_cache()
+
+    with ThreadPoolExecutor(3) as pool:
+        churning = [pool.submit(churn) for _ in range(3)]
+        try:
+            for agent in ("native", "cupti-python") * 8:
+                with gputrace.profile(f"{agent}.crowded.parquet", agent=agent):
+                    time.sleep(0.45)
+        finally:
+            ended.set()
+        for future in churning:
+            future.result()
 
 
 def busy():

@@ -7,6 +7,7 @@ import functools
 import json
 import os
 import struct
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -69,7 +70,8 @@ def nvtx_library() -> str:
 
 def attach(spool_folder: Path, settings: Settings | None = None) -> None:
     """Record into a new spool in `spool_folder`, which is best empty. Waits for the GPU."""
-    options = (settings or Settings()).for_agent(spool_folder, _cupti_folders())
+    # A look from inside the program is brief, and can afford to know what each wait was for.
+    options = replace(settings or Settings(), syncs=True).for_agent(spool_folder, _cupti_folders())
     status = library().gputrace_attach(options.encode())
     if status == _BUSY:
         raise CaptureError("this process is being recorded already", "End that recording first.")

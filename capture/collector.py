@@ -23,8 +23,10 @@ _COUNTED = {
     "kernel": ("kernel", "kernels"),
     "copy": ("copy", "copies"),
     "memset": ("memset", "memsets"),
+    "graph": ("graph launch", "graph launches"),
     "api": ("call", "calls"),
     "range_start": ("range", "ranges"),
+    "counter": ("counter value", "counter values"),
     "process": ("process", "processes"),
 }
 
@@ -118,6 +120,8 @@ class Collector:
         """What no agent could say for itself."""
         if any(header.size == 0 for header in spools.values()):
             return [("spool_failed", f"{os.strerror(errno.ENOSPC)}, or the process was killed.")]
+        if not spools and self._settings.agent == "cupti-python":
+            return [("no_python", None)]
         if not any(header.flags & Flag.USED_CUDA for header in spools.values()):
             return [("cuda_not_initialised" if libraries.driver_version() else "no_driver", None)]
         if any(h.flags & (Flag.RECORDED_GPU | Flag.CUPTI_FAILED) for h in spools.values()):

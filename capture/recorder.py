@@ -8,10 +8,10 @@ import shlex
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gputrace.capture import child, libraries
+from gputrace.capture import agents, child, counter_check, libraries
 from gputrace.capture.collector import Collector
 from gputrace.capture.outputs import OutputName, claimed, is_being_written
 from gputrace.capture.raw_file import require_raw_output
@@ -20,7 +20,7 @@ from gputrace.capture.spool import Flag
 from gputrace.errors import UsageError
 
 _POLL_SECONDS = 0.25
-_SAVE_SECONDS = 5  # for every process of a hung job to save its records
+_SAVE_SECONDS = 8  # for every process of a hung job to save its records
 _STRAGGLER_SECONDS = 10
 
 log = logging.getLogger(__name__)
@@ -51,8 +51,13 @@ def record(
         raise UsageError("--keep is about windows", "Add --duration and --every.")
     name = OutputName(output, has_windows=bool(settings.every))
     require_raw_output(name.of({}))
+    settings = replace(settings, agent=agents.choose(settings))
+    if settings.counters:
+        counter_check.try_counters(settings.counters)
     collector = Collector(name, settings, keep)
-    variables = _injection(command[0], settings, collector.folder)
+    variables = injection(command[0], settings, collector.folder)
+    if other := os.environ.get("CUDA_INJECTION64_PATH"):
+        log.warning("CUDA takes one profiler at a time, so this run goes without %s", other)
     toggle = _Toggle(collector.folder, settings) if settings.capture_range == "signal" else None
     with claimed(collector.folder):
         with child.run(command, variables, toggle) as program:
@@ -67,11 +72,12 @@ def record(
     return Recording(status, list(collector.files))
 
 
-def _injection(program: str, settings: Settings, folder: Path) -> dict[str, str]:
+def injection(program: str, settings: Settings, folder: Path) -> dict[str, str]:
+    """The environment variables that have a program, and its children, spool into `folder`."""
+    if settings.agent == agents.CUPTI_PYTHON:
+        return agents.python_injection(settings, folder)
     agent = str(libraries.agent_library())
     variables = {"CUDA_INJECTION64_PATH": agent, "NVTX_INJECTION64_PATH": agent}
-    if other := os.environ.get("CUDA_INJECTION64_PATH"):
-        log.warning("CUDA takes one profiler at a time, so this run goes without %s", other)
     options = settings.for_agent(folder, libraries.cupti_folders(program))
     return variables | {"GPUTRACE_AGENT": options}
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote
 
+from gputrace.capture.counter_groups import Counters
 from gputrace.errors import UsageError
 
 # The only environment variables that are recorded. The first one that is set counts.
@@ -29,6 +30,8 @@ class Settings:
     """Times are in seconds."""
 
     api: str = "default"
+    syncs: bool = False
+    whole_graphs: bool = False
     delay: float = 0
     duration: float | None = None
     every: float | None = None
@@ -37,6 +40,8 @@ class Settings:
     hang_timeout: float | None = None
     detach: bool = True
     buffer_bytes: int | None = None
+    counters: Counters = field(default_factory=Counters)
+    agent: str | None = None  # `native` or `cupti-python`; see agents.choose
     extra: Mapping[str, str] = field(default_factory=dict)  # further options of the agent
 
     def __post_init__(self) -> None:
@@ -70,6 +75,8 @@ class Settings:
             "world_size_from": "\n".join(WORLD_SIZE_VARIABLES),
             "job_from": "\n".join(JOB_VARIABLES),
             "api": self.api,
+            "syncs": self.syncs or self.api == "all" or bool(self.hang_timeout),
+            "graphs": self.whole_graphs and "whole",
             # Left out if it can be, as another host's clock may be behind.
             "begin_ns": (self.delay or self.every) and time.time_ns() + _nanoseconds(self.delay),
             "duration_ns": _nanoseconds(self.duration),
@@ -79,6 +86,7 @@ class Settings:
             "stay_attached": not self.detach,
             "buffer_bytes": self.buffer_bytes,
             **_trigger(self.capture_range),
+            **self.counters.for_agent(),
             **self.extra,
         }
         return ";".join(

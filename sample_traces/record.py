@@ -18,11 +18,11 @@ from gputrace.capture.settings import Settings
 
 PROGRAMS = Path(__file__).parent / "programs"
 SAMPLES = {
-    "saxpy.cu": Settings(),
-    "zoo.cu": Settings(api="all"),
-    "everything.cu": Settings(),
+    "saxpy.cu": Settings(syncs=True),
+    "zoo.cu": Settings(syncs=True),
+    "everything.cu": Settings(syncs=True),
     "hang.cu": Settings(hang_timeout=1),
-    "pytorch_step.py": Settings(capture_range="cuda", once=True),
+    "pytorch_step.py": Settings(syncs=True, capture_range="cuda", once=True),
 }
 
 

@@ -16,11 +16,14 @@ typedef struct {
 static const Kind kernels = KIND(CONCURRENT_KERNEL);
 // Markers reach CUPTI only if the program itself has routed NVTX there.
 static const Kind others[] = {
-    KIND(MEMCPY),          KIND(MEMCPY2),  KIND(MEMSET), KIND(MEMORY2), KIND(MEMORY_POOL),
-    KIND(SYNCHRONIZATION), KIND(OVERHEAD), KIND(NAME),   KIND(MARKER),  KIND(MARKER_DATA),
+    KIND(MEMCPY),   KIND(MEMCPY2), KIND(MEMSET), KIND(MEMORY2),     KIND(MEMORY_POOL),
+    KIND(OVERHEAD), KIND(NAME),    KIND(MARKER), KIND(MARKER_DATA),
 };
 static const Kind descriptions[] = {KIND(DEVICE), KIND(CONTEXT)};
 static const Kind whole_apis[] = {KIND(RUNTIME), KIND(DRIVER)};
+// Costs a launch-bound PyTorch program twice as much as all the rest, however few its waits.
+static const Kind syncs = KIND(SYNCHRONIZATION);
+static const Kind whole_graphs = KIND(GRAPH_TRACE);
 static const Kind internal_launches = KIND(INTERNAL_LAUNCH_API);
 
 static bool chose_single_calls;
@@ -57,17 +60,21 @@ bool activity_enable(bool is_late) {
       enable(descriptions[i]);
   // Calls come first and go last, so that an operation is never without its launch.
   if (!option_is("api", "none")) enable_calls(is_late);
+  if (option_is("graphs", "whole")) enable(whole_graphs);
   if (!enable(kernels)) {
     activity_disable();
     return false;
   }
   for (size_t i = 0; i < COUNT(others); i++) enable(others[i]);
+  if (option("syncs")) enable(syncs);
   return true;
 }
 
 void activity_disable(void) {
   cupti.ActivityDisable(kernels.kind);
+  if (option_is("graphs", "whole")) cupti.ActivityDisable(whole_graphs.kind);
   for (size_t i = 0; i < COUNT(others); i++) cupti.ActivityDisable(others[i].kind);
+  cupti.ActivityDisable(syncs.kind);
   for (size_t i = 0; i < COUNT(descriptions); i++) cupti.ActivityDisable(descriptions[i].kind);
   cupti.ActivityDisable(internal_launches.kind);
   if (chose_single_calls) switch_calls(true, false);

@@ -4,8 +4,11 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "flusher.h"
 #include "notes.h"
 #include "options.h"
+#include "system.h"
+#include "unfinished.h"
 
 // Smaller buffers slow launches down; larger ones only make records wait longer.
 enum { BUFFER_BYTES = 128 << 10, MOST_BUFFERS = 1 << 15, DEFAULT_LIMIT = 64 << 20 };
@@ -89,10 +92,8 @@ bool buffers_register(void) {
   return cupti_succeeded(cupti.ActivityRegisterCallbacks(lend, take_back), "register buffers");
 }
 
-void buffers_flush(bool force) {
-  cupti.ActivityFlushAll(force ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
-  size_t dropped = 0;
-  cupti.ActivityGetNumDroppedRecords(NULL, 0, &dropped);
+static void note_drops(void) {
+  uint64_t dropped = flusher_take_dropped();
   pthread_mutex_lock(&pool_lock);
   bool refused = refusals;
   refusals = 0;
@@ -102,6 +103,8 @@ void buffers_flush(bool force) {
                      "write to a faster disk."
                    : "");
 }
+
+bool buffers_flush(int64_t patience_ns) { return flusher_run(false, patience_ns); }
 
 // One unfinished operation keeps its whole buffer with CUPTI, for as long as it is queued or hangs.
 // The records before it are final, and a crash must not take them along. Each is read one look
@@ -125,7 +128,36 @@ static Buffer *next_lent(size_t *index) {
   return buffer;
 }
 
+static void take_all_records(Buffer *buffer) {
+  static _Alignas(8) uint8_t copy[BUFFER_BYTES];
+  unfinished_copy(copy, buffer->bytes, BUFFER_BYTES);
+  CUpti_Activity *record = buffer->taken ? (void *)(copy + ((uint8_t *)buffer->taken - buffer->bytes)) : NULL;
+  while (unfinished_next_record(copy, BUFFER_BYTES, &record)) {
+    records_add(record, &progress);
+    buffer->taken = buffer->settled = (void *)(buffer->bytes + ((uint8_t *)record - copy));
+  }
+}
+
+// A flush that is only slow, because the disk is, keeps delivering.
+static bool flush_patiently(bool force) {
+  for (uint64_t before = buffers_progress().timed_ops, now;; before = now) {
+    if (flusher_run(force, SECOND)) return true;
+    if ((now = buffers_progress().timed_ops) == before) return false;
+  }
+}
+
+bool buffers_flush_all(void) {
+  // Tried gently first: a forced flush that is held up would strike at some later time.
+  if (flush_patiently(false) && flush_patiently(true)) return true;
+  pthread_mutex_lock(&reading_lock);
+  size_t index = 0;
+  for (Buffer *buffer; (buffer = next_lent(&index));) take_all_records(buffer);
+  pthread_mutex_unlock(&reading_lock);
+  return false;
+}
+
 void buffers_write(void) {
+  note_drops();
   pthread_mutex_lock(&reading_lock);
   size_t index = 0;
   for (Buffer *buffer; (buffer = next_lent(&index));)
@@ -167,4 +199,5 @@ void buffers_after_fork(void) {
   pthread_mutex_init(&pool_lock, NULL);
   pthread_mutex_init(&reading_lock, NULL);
   records_after_fork();
+  flusher_after_fork();
 }

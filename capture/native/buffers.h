@@ -3,8 +3,11 @@
 #include "records.h"
 
 bool buffers_register(void);
-// Collects what is complete. With `force`, also what is not, which then never gets its times.
-void buffers_flush(bool force);
+// Collects what is complete. False if one of the program's calls holds CUPTI up (flusher.h).
+bool buffers_flush(int64_t patience_ns);
+// Collects all, and what is not complete never gets its times. False if CUPTI was held up: then
+// operations that finished since the last flush are among those.
+bool buffers_flush_all(void);
 // Takes the complete records out of buffers that unfinished work holds back, and writes all.
 void buffers_write(void);
 // How many buffers CUPTI has kept through at least `writes` calls of buffers_write().

@@ -6,11 +6,13 @@
 #include "counters.h"
 #include "hang.h"
 #include "session.h"
+#include "system.h"
 #include "triggers.h"
 
 static CUpti_SubscriberHandle subscriber;
 static atomic_uint watched_traits;
 static atomic_bool saw_graph;
+static atomic_int_fast64_t first_call_ns;
 static __thread bool wants_to_detach;
 
 static void CUPTIAPI on_call(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
@@ -19,11 +21,12 @@ static void CUPTIAPI on_call(void *unused, CUpti_CallbackDomain domain, CUpti_Ca
   unsigned traits = call_traits(domain, id), watched = traits & watched_traits;
   if (!traits) return;
   bool is_entering = call->callbackSite == CUPTI_API_ENTER;
+  if (traits & CALL_USES_GRAPH) saw_graph = true;
   if (wants_to_detach) {
-    if (!is_entering) wants_to_detach = cupti.Finalize() != CUPTI_SUCCESS;
+    if (!is_entering && !saw_graph) wants_to_detach = cupti.Finalize() != CUPTI_SUCCESS;
     return;
   }
-  if (traits & CALL_USES_GRAPH) saw_graph = true;
+  if (watched & CALL_STARTS_WORK && !is_entering && !first_call_ns) first_call_ns = steady_ns();
   if (watched & CALL_CHOSEN) hang_track_call(domain, id, call);
   if (watched & CALL_MAY_BE_MEASURED) counters_see_call(domain, id, call);
   if (watched & CALL_LAUNCHES) triggers_count_launch(is_entering);
@@ -48,6 +51,8 @@ bool callbacks_are_subscribed(void) { return subscriber; }
 
 bool callbacks_saw_graph(void) { return saw_graph; }
 
+int64_t callbacks_first_call_ns(void) { return first_call_ns; }
+
 void callbacks_watch(unsigned traits, bool watched) {
   unsigned before = watched_traits, after = watched ? before | traits : before & ~traits;
   watched_traits = after;
@@ -67,17 +72,16 @@ void callbacks_unsubscribe(void) {
   watched_traits = 0;
 }
 
-// cuptiFinalize is safe only on the way out of a CUDA call. The program may make none for a long
-// time, so the agent makes a harmless one itself.
+// cuptiFinalize may only be called on the way out of a CUDA call, and crashes any other thread that
+// is in a watched call just then. So the agent makes a call itself, one that programs seldom make.
 bool callbacks_detach(void) {
-  CUresult (*get_context)(CUcontext *) = driver_function("cuCtxGetCurrent");
-  if (!get_context) return false;
-  callbacks_watch(watched_traits, false);
-  callbacks_watch_driver_call(CUPTI_DRIVER_TRACE_CBID_cuCtxGetCurrent);
+  CUresult (*count_devices)(int *) = driver_function("cuDeviceGetCount");
+  if (!count_devices) return false;
+  callbacks_watch_driver_call(CUPTI_DRIVER_TRACE_CBID_cuDeviceGetCount);
   wants_to_detach = true;
-  get_context(&(CUcontext){0});
+  count_devices(&(int){0});
   bool detached = !wants_to_detach;
   wants_to_detach = false;
-  if (detached) subscriber = NULL;
+  if (detached) subscriber = NULL, watched_traits = 0;
   return detached;
 }

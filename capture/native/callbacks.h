@@ -4,6 +4,10 @@
 
 bool callbacks_subscribe(void);
 bool callbacks_are_subscribed(void);
+// Whether the program has ever built or launched a graph while CUPTI was attached.
+bool callbacks_saw_graph(void);
+// When the first watched call that starts GPU work returned, by steady_ns(); 0 before that.
+int64_t callbacks_first_call_ns(void);
 // Starts or stops being told about the calls that have one of `traits` (calls.h).
 void callbacks_watch(unsigned traits, bool watched);
 void callbacks_watch_driver_call(CUpti_CallbackId id);

@@ -8,9 +8,9 @@ static const struct {
   const char *part;
   unsigned traits;
 } parts[] = {
-    {"Launch", CALL_CHOSEN},
-    {"Memcpy", CALL_CHOSEN},
-    {"Memset", CALL_CHOSEN},
+    {"Launch", CALL_CHOSEN | CALL_STARTS_WORK},
+    {"Memcpy", CALL_CHOSEN | CALL_STARTS_WORK},
+    {"Memset", CALL_CHOSEN | CALL_STARTS_WORK},
     {"MemPrefetch", CALL_CHOSEN},
     {"Synchronize", CALL_CHOSEN},
     {"Wait", CALL_CHOSEN},

@@ -8,6 +8,7 @@ enum call_trait {
   CALL_ENDS_CONTEXT = 4,
   CALL_USES_GRAPH = 8,
   CALL_ANY = 16,
+  CALL_STARTS_WORK = 64,
   CALL_MAY_BE_MEASURED = 32,  // launches kernels, or begins or ends their capture
 };
 

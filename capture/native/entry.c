@@ -1,6 +1,7 @@
 // How the agent starts and ends: injected by CUDA or NVTX, or called by the program.
 #include <errno.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -22,14 +23,15 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static enum { UNUSED, INJECTED, ATTACHED } mode;
+static atomic_bool cuda_has_started;
 
 static void at_exit(void) { session_close(WAIT_AT_EXIT, false); }
 
 // A forked child has none of the threads, and must leave its parent's spool alone. It is recorded
-// if it goes on to start CUDA.
+// only if its parent had not started CUDA, as otherwise it cannot use CUDA.
 static void in_forked_child(void) {
   pthread_mutex_init(&lock, NULL);
-  mode = UNUSED;
+  mode = cuda_has_started ? INJECTED : UNUSED;
   system_after_fork();
   spool_after_fork();
   notes_after_fork();
@@ -70,7 +72,9 @@ void gputrace_join_recording(void) {
 
 GPUTRACE_EXPORT int InitializeInjection(void) {
   gputrace_join_recording();
+  cuda_has_started = true;
   session_use_cuda(false);
+  schedule_wake();
   atexit(at_exit);  // again, so that it runs before the handlers that CUPTI has just added
   return 1;
 }

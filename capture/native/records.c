@@ -10,23 +10,26 @@
 
 #include "calls.h"
 #include "chunk.h"
+#include "hang.h"
 #include "notes.h"
+#include "replay.h"
 #include "system.h"
 
 #define KIND(name) CUPTI_ACTIVITY_KIND_##name
 #define AT(Type, field) offsetof(CUpti_Activity##Type, field)
 #define THROUGH(Type, field) \
   ((AT(Type, field) + sizeof((CUpti_Activity##Type *)0)->field + 7) / 8 * 8)
-#define OPERATION(Type) THROUGH(Type, graphId), .times = AT(Type, start), .graph = AT(Type, graphId)
+#define OPERATION(Type) THROUGH(Type, graphId), .times = AT(Type, start)
 
 // Offsets; 0 where a record has no such field.
 static const struct Layout {
-  uint16_t size, times, graph, strings[2];
+  uint16_t size, times, strings[2];
 } layouts[SECTION_STRINGS] = {
     [KIND(CONCURRENT_KERNEL)] = {OPERATION(Kernel9), .strings = {AT(Kernel9, name)}},
     [KIND(MEMCPY)] = {OPERATION(Memcpy5)},
     [KIND(MEMCPY2)] = {OPERATION(MemcpyPtoP4)},
     [KIND(MEMSET)] = {OPERATION(Memset4)},
+    [KIND(GRAPH_TRACE)] = {THROUGH(GraphTrace, streamId), .times = AT(GraphTrace, start)},
     [KIND(RUNTIME)] = {THROUGH(API, returnValue)},
     [KIND(DRIVER)] = {THROUGH(API, returnValue)},
     [KIND(INTERNAL_LAUNCH_API)] = {THROUGH(API, returnValue)},
@@ -51,23 +54,22 @@ static const struct Layout *layout_of(const CUpti_Activity *record) {
   return &layouts[(uint32_t)record->kind < COUNT(layouts) ? record->kind : KIND(INVALID)];
 }
 
-static uint64_t read_word(const void *record, size_t offset, size_t size) {
-  uint64_t word = 0;
-  memcpy(&word, (const char *)record + offset, size);
+static uint64_t read_word(const void *record, size_t offset) {
+  uint64_t word;
+  memcpy(&word, (const char *)record + offset, sizeof word);
   return word;
 }
 
 bool record_is_untimed(const CUpti_Activity *record) {
   size_t times = layout_of(record)->times;
-  return times && !read_word(record, times + 8, 8);
+  return times && !read_word(record, times + 8);
 }
 
 static void track(const CUpti_Activity *record, const struct Layout *layout, Progress *progress) {
-  int64_t end = read_word(record, layout->times + 8, 8);
+  int64_t end = read_word(record, layout->times + 8);
   progress->timed_ops += end != 0;
   progress->untimed_ops += end == 0;
   if (end > progress->last_end_ns) progress->last_end_ns = end;
-  progress->saw_graph |= read_word(record, layout->graph, 4) != 0;
 }
 
 // The system's name for a thread, which one given through NVTX replaces.
@@ -89,12 +91,12 @@ static void name_thread(uint32_t thread) {
   fclose(source);
 }
 
-static void add_call(CUpti_ActivityAPI call, Progress *progress) {
+static void add_call(CUpti_ActivityAPI call) {
   CUpti_CallbackDomain domain =
       call.kind == KIND(RUNTIME) ? CUPTI_CB_DOMAIN_RUNTIME_API : CUPTI_CB_DOMAIN_DRIVER_API;
   unsigned traits = call_traits(domain, call.cbid);
   if (traits && !(traits & kept_calls)) return;
-  progress->saw_graph |= (traits & CALL_USES_GRAPH) != 0;
+  hang_restore_start(&call);
   name_thread(call.threadId);
   call.cbid = chunk_string(&chunk, call_name(domain, call.cbid));
   chunk_add(&chunk, call.kind, &call, sizeof call);
@@ -103,7 +105,7 @@ static void add_call(CUpti_ActivityAPI call, Progress *progress) {
 static void add_other(const CUpti_Activity *record, const struct Layout *layout) {
   char *copy = chunk_add(&chunk, record->kind, record, layout->size);
   for (size_t i = 0; copy && i < COUNT(layout->strings) && layout->strings[i]; i++) {
-    const char *string = (const char *)read_word(record, layout->strings[i], 8);
+    const char *string = (const char *)read_word(record, layout->strings[i]);
     uint64_t number = chunk_string(&chunk, string);
     memcpy(copy + layout->strings[i], &number, sizeof number);
   }
@@ -118,8 +120,9 @@ static void free_what_is_ours(const CUpti_Activity *record) {
 
 void records_add(const CUpti_Activity *record, Progress *progress) {
   const struct Layout *layout = layout_of(record);
+  if (record->kind == KIND(CONCURRENT_KERNEL)) replay_time_kernel((CUpti_ActivityKernel9 *)record);
   if (record->kind == KIND(RUNTIME) || record->kind == KIND(DRIVER))
-    add_call(*(const CUpti_ActivityAPI *)record, progress);
+    add_call(*(const CUpti_ActivityAPI *)record);
   else if (layout->size)  // other kinds are there only if another tool asked for them
     add_other(record, layout);
   if (layout->times) track(record, layout, progress);

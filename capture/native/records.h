@@ -5,7 +5,6 @@
 typedef struct {
   uint64_t timed_ops, untimed_ops;
   int64_t last_end_ns;
-  bool saw_graph;
 } Progress;
 
 void records_keep_calls(unsigned traits);

@@ -1,9 +1,5 @@
 #include "schedule.h"
 
-#include <pthread.h>
-#include <signal.h>
-#include <time.h>
-
 #include "options.h"
 #include "session.h"
 #include "spool.h"
@@ -16,7 +12,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t woken;
 static pthread_t thread;
-static bool is_running;
+static bool is_running, is_woken;
 static int64_t next_window, signals_seen;
 
 uint32_t schedule_window(void) {
@@ -49,7 +45,9 @@ static int64_t start_if_due(void) {
 
 static int64_t stop_if_due(void) {
   int64_t since = session_recording_since(), duration = option_number("duration_ns", 0);
-  if (!since || !duration) return NEVER;
+  // A recording may begin on another thread at any time, and this one has to end it on time.
+  if (!since && duration) return duration > TICK / 20 ? duration : TICK / 20;
+  if (!duration) return NEVER;
   int64_t wait = since + duration - steady_ns();
   if (wait > 0) return wait;
   session_stop();
@@ -60,27 +58,25 @@ static int64_t shorter(int64_t a, int64_t b) { return a < b ? a : b; }
 
 // False once the thread is to end.
 static bool wait_for(int64_t duration) {
-  int64_t deadline = steady_ns() + duration;
-  struct timespec until = {deadline / SECOND, deadline % SECOND};
   pthread_mutex_lock(&lock);
-  if (is_running) pthread_cond_timedwait(&woken, &lock, &until);
+  if (is_running && !is_woken) condition_wait(&woken, &lock, steady_ns() + duration);
+  is_woken = false;
   bool goes_on = is_running;
   pthread_mutex_unlock(&lock);
   return goes_on;
 }
 
 static void *run(void *unused) {
-  // A trigger starts recording on another thread, and this one has to end it on time.
-  int64_t longest = option("trigger") && option("duration_ns") ? TICK / 20 : TICK;
   int64_t next_tick = steady_ns() + TICK, wait = 0;
   while (wait_for(wait)) {
+    session_attach_if_deferred();
     if (steady_ns() >= next_tick) {
       if (option("hang_ns") && spool_control_size("stop") >= 0) break;
-      session_tick();
       next_tick = steady_ns() + TICK;
+      session_tick();
     }
     wait = stop_if_due();
-    wait = shorter(shorter(wait, start_if_due()), shorter(longest, next_tick - steady_ns()));
+    wait = shorter(shorter(wait, start_if_due()), next_tick - steady_ns());
   }
   if (wait_for(0)) session_close(0, false);  // the recorder is about to kill a hung job
   return NULL;
@@ -89,20 +85,18 @@ static void *run(void *unused) {
 bool schedule_start(void) {
   next_window = signals_seen = 0;
   start_if_due();
-  pthread_condattr_t attributes;
-  pthread_condattr_init(&attributes);
-  pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-  pthread_cond_init(&woken, &attributes);
-  // The program's signals must reach the program's threads.
-  sigset_t all, programs;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &programs);
+  condition_init(&woken);
   pthread_mutex_lock(&lock);
-  bool started = is_running = !pthread_create(&thread, NULL, run, NULL);
+  bool started = is_running = thread_start(&thread, run, "gputrace");
   pthread_mutex_unlock(&lock);
-  pthread_sigmask(SIG_SETMASK, &programs, NULL);
-  if (started) pthread_setname_np(thread, "gputrace");
   return started;
+}
+
+void schedule_wake(void) {
+  pthread_mutex_lock(&lock);
+  is_woken = true;
+  if (is_running) pthread_cond_signal(&woken);
+  pthread_mutex_unlock(&lock);
 }
 
 void schedule_stop(void) {

@@ -7,5 +7,6 @@
 uint32_t schedule_window(void);
 // Starts recording now if it is due, and then the thread.
 bool schedule_start(void);
+void schedule_wake(void);
 void schedule_stop(void);
 void schedule_after_fork(void);

@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <time.h>
 
 #include "activity.h"
 #include "buffers.h"
@@ -23,22 +22,18 @@
 #define LINGER (1 * SECOND)
 #define DRAIN_LIMIT (30 * SECOND)
 #define BRIEF_WAIT (2 * SECOND)
+#define TICK_PATIENCE (100 * MILLISECOND)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic enum { CLOSED, IDLE, RECORDING, DRAINING } state;
 static atomic_int_fast64_t recording_since_ns;
+static atomic_bool is_deferred;
 static struct Session {
   uint32_t window;
-  bool uses_cuda, cupti_failed;
+  bool uses_cuda, cupti_failed, attached_early;
   bool has_buffers;  // CUPTI may hold records
   int64_t stopped_ns;
 } session;
-
-// For callers that must go on even if the lock's holder is stuck behind a hung GPU.
-static bool lock_within(int64_t timeout_ns) {
-  int64_t deadline = unix_ns() + timeout_ns;
-  return !pthread_mutex_timedlock(&lock, &(struct timespec){deadline / SECOND, deadline % SECOND});
-}
 
 static void write_all(void) {
   buffers_write();
@@ -78,11 +73,13 @@ static void give_up_cupti(void) {
 }
 
 static void record_gpu(bool is_late) {
+  session.attached_early |= !is_late;
   if (!callbacks_subscribe() || !activity_enable(is_late)) return give_up_cupti();
   session.has_buffers = true;
   counters_start(is_late);
   hang_begin_watching();
   callbacks_watch(calls_to_watch(), true);
+  callbacks_watch(CALL_STARTS_WORK, option("duration_ns") && !callbacks_first_call_ns());
   spool_set_flag(SPOOL_RECORDED_GPU);
   recording_since_ns = steady_ns();
 }
@@ -92,7 +89,9 @@ bool session_use_cuda(bool is_late) {
   if (state != CLOSED && !session.uses_cuda) {
     session.uses_cuda = true;
     spool_set_flag(SPOOL_USED_CUDA);
-    if (state == RECORDING) record_gpu(is_late);
+    // A timed recording attaches a moment later, while the context is made, so that it may detach.
+    is_deferred = state == RECORDING && !is_late && option("duration_ns");
+    if (state == RECORDING && !is_deferred) record_gpu(is_late);
     // Subscribing costs nothing until a kind is enabled, and shows at once what would fail later.
     else if (!callbacks_subscribe()) give_up_cupti();
     if (!session.cupti_failed) triggers_arm();
@@ -103,13 +102,22 @@ bool session_use_cuda(bool is_late) {
   return usable;
 }
 
+void session_attach_if_deferred(void) {
+  CUresult (*initialize)(unsigned) = atomic_exchange(&is_deferred, false) ? driver_function("cuInit") : NULL;
+  if (!initialize) return;
+  initialize(0);  // returns once the program's own call has
+  pthread_mutex_lock(&lock);
+  if (state == RECORDING && !recording_since_ns && !session.cupti_failed) record_gpu(true);
+  pthread_mutex_unlock(&lock);
+}
+
 static void stop(void) {
   if (state != RECORDING) return;
   markers_enable(false);
   if (recording_since_ns) {
     counters_stop();
     activity_disable();
-    callbacks_watch(calls_to_watch(), false);
+    callbacks_watch(calls_to_watch() | CALL_STARTS_WORK | CALL_LAUNCHES, false);
   }
   recording_since_ns = 0;
   session.stopped_ns = steady_ns();
@@ -119,19 +127,19 @@ static void stop(void) {
 static void wait_for_work(int64_t timeout_ns) {
   int64_t deadline = steady_ns() + timeout_ns;
   for (int64_t pause = MILLISECOND / 10; session.has_buffers; pause += pause / 4) {
-    buffers_flush(false);
-    if (!buffers_held(0) || steady_ns() >= deadline) break;
+    if ((buffers_flush(deadline - steady_ns()) && !buffers_held(0)) || steady_ns() >= deadline) break;
     sleep_ns(pause < 20 * MILLISECOND ? pause : 20 * MILLISECOND);
   }
 }
 
 static const char *reason_to_stay(bool has_unfinished_work) {
   if (option("stay_attached")) return "That was asked for.";
+  // CUPTI then crashes a later launch, if recording stopped in the midst of one.
+  if (session.attached_early) return "Recording began before CUDA did, which makes detaching unsafe.";
   if (triggers_need_cupti()) return "It waits for the next cudaProfilerStart; --once lets it go.";
   if (has_unfinished_work) return "Detaching would wait for GPU work that has not finished.";
-  // A graph that CUPTI has traced faults on the GPU once CUPTI has gone and come back.
-  if (callbacks_saw_graph() && !option("detach_always"))
-    return "The program uses CUDA graphs.";
+  // A graph that CUPTI has traced faults on the GPU once CUPTI has gone (12.9, 13.0 and 13.5).
+  if (callbacks_saw_graph()) return "The program uses CUDA graphs, which detaching would crash.";
   return NULL;
 }
 
@@ -139,8 +147,8 @@ static void finish(bool detach) {
   counters_release();
   if (session.has_buffers) {
     uint64_t untimed = buffers_progress().untimed_ops;
-    buffers_flush(true);
-    const char *reason = reason_to_stay(buffers_progress().untimed_ops > untimed);
+    bool was_held_up = !buffers_flush_all();
+    const char *reason = reason_to_stay(was_held_up || buffers_progress().untimed_ops > untimed);
     if (detach && !reason && !callbacks_detach()) reason = "CUPTI did not let go.";
     if (detach && reason) diagnose("stayed_attached", 1, "%s", reason);
     if (detach && !reason) buffers_release();
@@ -176,36 +184,36 @@ void session_stop(void) {
   pthread_mutex_unlock(&lock);
 }
 
-static bool has_drained(void) {
+static bool has_drained(bool flushed) {
   int64_t waited = steady_ns() - session.stopped_ns;
   bool may_resume = option("trigger") && !option("once");
-  return waited >= (buffers_held(0) ? DRAIN_LIMIT : may_resume ? LINGER : 0);
+  return waited >= (!flushed || buffers_held(0) ? DRAIN_LIMIT : may_resume ? LINGER : TICK_PATIENCE);
 }
 
 void session_tick(void) {
   pthread_mutex_lock(&lock);
   if (state == RECORDING || state == DRAINING) {
-    if (session.has_buffers) buffers_flush(false);
+    bool flushed = !session.has_buffers || buffers_flush(TICK_PATIENCE);
     write_all();
     if (recording_since_ns && option("hang_ns") && hang_check(option_number("hang_ns", 0))) {
       write_all();
       spool_set_flag(SPOOL_HUNG);
     }
     if (spool_has_failed()) stop();
-    if (state == DRAINING && has_drained()) finish(true);
+    if (state == DRAINING && has_drained(flushed)) finish(true);
   }
   pthread_mutex_unlock(&lock);
 }
 
 void session_drain(void) {
-  if (state != RECORDING || !lock_within(BRIEF_WAIT)) return;
+  if (state != RECORDING || !lock_within(&lock, BRIEF_WAIT)) return;
   wait_for_work(BRIEF_WAIT);
   pthread_mutex_unlock(&lock);
 }
 
 void session_flush(void) {
   pthread_mutex_lock(&lock);
-  if (session.has_buffers) buffers_flush(false);
+  if (session.has_buffers) buffers_flush(BRIEF_WAIT);
   write_all();
   pthread_mutex_unlock(&lock);
 }
@@ -213,8 +221,10 @@ void session_flush(void) {
 void session_close(int64_t timeout_ns, bool detach) {
   if (state == CLOSED) return;
   if (detach) pthread_mutex_lock(&lock);
-  else if (!lock_within(BRIEF_WAIT)) return;
+  else if (!lock_within(&lock, 2 * BRIEF_WAIT)) return;
   if (recording_since_ns && option("hang_ns")) hang_note_blocked_calls();
+  // Disabling would be held up as flushing is, and a process that ends can do without.
+  if (recording_since_ns && !detach && !buffers_flush(BRIEF_WAIT / 4)) recording_since_ns = 0;
   stop();
   if (state == DRAINING) wait_for_work(timeout_ns), finish(detach);
   if (detach) callbacks_unsubscribe();
@@ -224,7 +234,11 @@ void session_close(int64_t timeout_ns, bool detach) {
   pthread_mutex_unlock(&lock);
 }
 
-int64_t session_recording_since(void) { return recording_since_ns; }
+// Starting CUDA can take seconds. That is no part of a duration, and no time to detach in.
+int64_t session_recording_since(void) {
+  int64_t since = recording_since_ns, first_call = callbacks_first_call_ns();
+  return !since || !first_call ? 0 : since > first_call ? since : first_call;
+}
 
 int gputrace_is_recording(void) { return state == RECORDING; }
 

@@ -7,6 +7,8 @@
 bool session_open(uint32_t window);
 // `is_late`: CUDA was in use before now. False if CUPTI cannot be used.
 bool session_use_cuda(bool is_late);
+// For the agent's thread: attaches CUPTI, if session_use_cuda() has left that to it.
+void session_attach_if_deferred(void);
 // A window other than the current one gets a spool of its own.
 void session_start(uint32_t window);
 // Returns at once. Later ticks collect the work in flight, and detach.

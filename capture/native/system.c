@@ -1,5 +1,6 @@
 #include "system.h"
 
+#include <signal.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -23,6 +24,33 @@ void sleep_ns(int64_t duration) {
 uint32_t thread_id(void) {
   if (!this_thread) this_thread = (uint32_t)syscall(SYS_gettid);
   return this_thread;
+}
+
+bool thread_start(pthread_t *thread, void *(*run)(void *), const char *name) {
+  // The program's signals must reach the program's threads.
+  sigset_t all, programs;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &programs);
+  bool started = !pthread_create(thread, NULL, run, NULL);
+  pthread_sigmask(SIG_SETMASK, &programs, NULL);
+  if (started) pthread_setname_np(*thread, name);
+  return started;
+}
+
+bool lock_within(pthread_mutex_t *lock, int64_t timeout_ns) {
+  int64_t deadline = unix_ns() + timeout_ns;
+  return !pthread_mutex_timedlock(lock, &(struct timespec){deadline / SECOND, deadline % SECOND});
+}
+
+void condition_init(pthread_cond_t *condition) {
+  pthread_condattr_t attributes;
+  pthread_condattr_init(&attributes);
+  pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+  pthread_cond_init(condition, &attributes);
+}
+
+void condition_wait(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t deadline) {
+  pthread_cond_timedwait(condition, lock, &(struct timespec){deadline / SECOND, deadline % SECOND});
 }
 
 void system_after_fork(void) { this_thread = 0; }

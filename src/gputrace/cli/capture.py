@@ -29,6 +29,16 @@ def record(
             help="Host calls to record; by default those that launch, copy, allocate or wait."
         ),
     ] = "default",
+    syncs: Annotated[
+        bool,
+        typer.Option(
+            "--syncs", help="Also record which stream or event each wait is for. Slows launches."
+        ),
+    ] = False,
+    graphs: Annotated[
+        Literal["nodes", "whole"],
+        typer.Option(help="Record each node of a CUDA graph, or one operation for each launch."),
+    ] = "nodes",
     delay: Annotated[str | None, _time_option("Start this long after the program does.")] = None,
     duration: Annotated[
         str | None, _time_option("Stop after this long; the program goes on.")
@@ -59,6 +69,28 @@ def record(
             min=1, max=4096, metavar="MIB", help="Room for records that are not saved yet."
         ),
     ] = 64,
+    counters: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAMES",
+            help="Hardware counters for each kernel, which is replayed: flops_sp,memory. "
+            "`gputrace counters` lists them.",
+        ),
+    ] = None,
+    kernels: Annotated[
+        str | None, typer.Option(metavar="REGEX", help="Read counters only for these kernels.")
+    ] = None,
+    launches: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Read counters for the first N only.")
+    ] = None,
+    sample: Annotated[
+        bool, typer.Option("--sample", help="Sample SM and memory activity, with no replay.")
+    ] = False,
+    sample_every: Annotated[str | None, _time_option("Sample this often; 1ms by default.")] = None,
+    agent: Annotated[
+        Literal["native", "cupti-python"] | None,
+        typer.Option(help="cupti-python needs no compiler, but records only Python programs."),
+    ] = None,
     verbose: Verbose = False,
     quiet: Quiet = False,
 ) -> None:
@@ -70,15 +102,20 @@ def record(
       gputrace record -o 'run.{rank}.parquet' -- torchrun --nproc-per-node 8 train.py
       gputrace record --duration 1s --every 60s --keep 100 -- python serve.py
       gputrace record --hang-timeout 60s --kill -- python train.py
+      gputrace record --counters flops_sp,memory -- ./saxpy
     """
     from gputrace.capture import recorder
+    from gputrace.capture.counter_groups import SAMPLE_SECONDS, Counters
     from gputrace.capture.settings import Settings, parse_time
 
     def seconds(text: str | None) -> float | None:
         return None if text is None else parse_time(text)
 
+    interval = seconds(sample_every) if sample_every else SAMPLE_SECONDS if sample else None
     settings = Settings(
         api=api,
+        syncs=syncs,
+        whole_graphs=graphs == "whole",
         delay=seconds(delay) or 0,
         duration=seconds(duration),
         every=seconds(every),
@@ -87,5 +124,22 @@ def record(
         hang_timeout=seconds(hang_timeout),
         detach=not stay_attached,
         buffer_bytes=buffer_memory << 20,
+        counters=Counters.of(counters, kernels, launches, interval),
+        agent=agent,
     )
     raise typer.Exit(recorder.record(command, output, settings, kill=kill, keep=keep).status)
+
+
+@app.command()
+def doctor(verbose: Verbose = False, quiet: Quiet = False) -> None:
+    """Check that this machine can record, and say what to do if not. Exits with 1 if it cannot.
+
+    \b
+    Example:
+      gputrace doctor
+    """
+    from gputrace.capture.doctor import examine, render
+
+    findings = examine()
+    print(render(findings))
+    raise typer.Exit(any(finding.verdict == "fail" for finding in findings))

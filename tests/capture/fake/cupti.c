@@ -1,11 +1,13 @@
 // A stand-in for libcupti, with the behaviour that was seen in the real one:
 // - a flush retires the current buffer, and returns those whose operations have all finished;
-// - an unfinished operation's record has no kind, and no times if a flush is forced;
+// - an unfinished operation's kind has its top bit set, and it has no times if a flush is forced;
+// - a flush waits while cudaFree waits for the GPU;
 // - after a late attach, switching single calls on does nothing;
 // - correlation ids start again after cuptiFinalize.
 // It aborts on what the real one is not documented to survive.
 #include <assert.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +17,7 @@
 #include "generated.h"  // call_names and record_sizes, from support/fake_cuda.py
 
 #define KIND(name) CUPTI_ACTIVITY_KIND_##name
+#define UNFINISHED 0x80000000u
 enum { CALL_IDS = 2048 };
 
 typedef struct {
@@ -40,6 +43,13 @@ static struct State {
   Buffer *buffers, *current;
 } state;
 static __thread bool is_leaving_call;
+static __thread const char *launched_name;
+
+#if FAKE_VERSION >= 24
+#include "profiler.c"
+#else
+#define profiler_sees_kernel(duration_ns) false
+#endif
 
 static size_t size_of(uint32_t kind) { return record_sizes[kind]; }
 
@@ -97,7 +107,9 @@ static void tell_subscriber(const Call *call, CUpti_ApiCallbackSite site) {
   pthread_mutex_lock(&lock);
   CUpti_CallbackFunc callback = state.watched_calls[call->domain][call->id] ? state.callback : NULL;
   pthread_mutex_unlock(&lock);
-  CUpti_CallbackData data = {.callbackSite = site, .correlationId = call->correlation_id};
+  CUpti_CallbackData data = {.callbackSite = site, .correlationId = call->correlation_id,
+                             .context = FAKE_CONTEXT, .symbolName = launched_name,
+                             .functionReturnValue = &(CUresult){CUDA_SUCCESS}};
   is_leaving_call = site == CUPTI_API_EXIT;
   if (callback) callback(NULL, call->domain, call->id, &data);
   is_leaving_call = false;
@@ -127,13 +139,22 @@ static void kernel(Call *call, const char *name, int64_t start_ns, int64_t end_n
   CUpti_ActivityKernel9 record = {
       .contextId = 1, .streamId = 7, .gridX = 1, .gridY = 1, .gridZ = 1, .blockX = 32, .blockY = 1,
       .blockZ = 1, .name = name, .correlationId = call->correlation_id, .graphId = graph};
+  // The driver's call inside the runtime's has callbacks and the same id, but no record.
+  Call inner = {CUPTI_CB_DOMAIN_DRIVER_API,
+                graph ? CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch : CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel,
+                call->correlation_id, 0};
+  launched_name = name;
+  tell_subscriber(&inner, CUPTI_API_ENTER);
+  if (profiler_sees_kernel(end_ns - start_ns)) end_ns = FOREVER;
   pthread_mutex_lock(&lock);
   void *placed = state.kinds[KIND(CONCURRENT_KERNEL)]
                      ? place(KIND(CONCURRENT_KERNEL), &record, sizeof record)
                      : NULL;
+  publish(placed, KIND(CONCURRENT_KERNEL) | UNFINISHED);
   if (placed)
     state.current->running[state.current->running_count++] = (Running){placed, start_ns, end_ns};
   pthread_mutex_unlock(&lock);
+  tell_subscriber(&inner, CUPTI_API_EXIT);
 }
 
 // Delivers a real record, if it was asked for. Its pointers have been replaced.
@@ -209,14 +230,15 @@ CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId id, uint8_t enable) {
 #endif
 
 CUptiResult cuptiActivityFlushAll(uint32_t flags) {
+  while (fake_is_freeing()) usleep(1000);
   assert(fake_has_tool());  // the real one would attach again
   LOCKED(state.current = NULL; deliver(flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
 }
 
 CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t size, CUpti_Activity **record) {
-  uint8_t *next = *record ? (uint8_t *)*record + size_of((*record)->kind) : buffer;
+  uint8_t *next = *record ? (uint8_t *)*record + size_of((*record)->kind & ~UNFINISHED) : buffer;
   if (next >= buffer + size) return CUPTI_ERROR_MAX_LIMIT_REACHED;
-  if (!__atomic_load_n((uint32_t *)next, __ATOMIC_ACQUIRE)) return CUPTI_ERROR_INVALID_KIND;
+  if ((int32_t)__atomic_load_n((uint32_t *)next, __ATOMIC_ACQUIRE) <= 0) return CUPTI_ERROR_INVALID_KIND;
   *record = (CUpti_Activity *)next;
   return CUPTI_SUCCESS;
 }

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -11,7 +12,7 @@
 #define DRIVER(name) {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_##name, 0, 0}
 
 static _Atomic(const Tool *) current_tool;
-static atomic_bool in_use;
+static atomic_bool in_use, is_freeing;
 static pthread_mutex_t stream_lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic int64_t idle_at_ns;
 
@@ -54,18 +55,30 @@ void fake_launch(const char *name, int64_t duration_ns, bool in_graph) {
   leave(tool, &call);
 }
 
-void fake_synchronize(void) {
-  Call call = RUNTIME(cudaDeviceSynchronize_v3020);
+static void wait_in(Call call, bool frees) {
   const Tool *tool = enter(&call);
+  is_freeing = frees;
   for (int64_t end = idle_at_ns; fake_now() < end;) usleep(200);
+  is_freeing = false;
   leave(tool, &call);
 }
 
+void fake_synchronize(void) { wait_in((Call)RUNTIME(cudaDeviceSynchronize_v3020), false); }
+
+void fake_free(void) { wait_in((Call)RUNTIME(cudaFree_v3020), true); }
+
+bool fake_is_freeing(void) { return is_freeing; }
+
 CUresult cuInit(unsigned flags) {
-  const char *path = getenv("CUDA_INJECTION64_PATH");
+  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+  const char *path = getenv("CUDA_INJECTION64_PATH"), *options = getenv("GPUTRACE_AGENT");
+  pthread_mutex_lock(&lock);
   void *library = path && !in_use ? dlopen(path, RTLD_NOW) : NULL;
   if (library) ((int (*)(void))dlsym(library, "InitializeInjection"))();
   in_use = true;
+  pthread_mutex_unlock(&lock);
+  // The time that making a context takes, which only a timed recording relies on.
+  if (library && options && strstr(options, "duration_ns")) usleep(200000);
   return getenv("FAKE_INIT_ERROR") ? atoi(getenv("FAKE_INIT_ERROR")) : CUDA_SUCCESS;
 }
 
@@ -74,15 +87,47 @@ CUresult cuDriverGetVersion(int *version) {
   return *version ? CUDA_SUCCESS : CUDA_ERROR_STUB_LIBRARY;
 }
 
-CUresult cuDeviceGetCount(int *count) {
-  *count = 1;
+// What doctor's trial program calls.
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) { return CUDA_SUCCESS; }
+CUresult cuCtxSetCurrent(CUcontext context) { return CUDA_SUCCESS; }
+CUresult cuModuleLoadData(CUmodule *module, const void *image) { return CUDA_SUCCESS; }
+CUresult cuModuleGetFunction(CUfunction *f, CUmodule m, const char *name) { return CUDA_SUCCESS; }
+CUresult cuCtxSynchronize(void) { return fake_synchronize(), CUDA_SUCCESS; }
+CUresult cuGetErrorString(CUresult error, const char **text) { return *text = "fake", CUDA_SUCCESS; }
+
+CUresult cuLaunchKernel(CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
+                        unsigned by, unsigned bz, unsigned shared, CUstream stream,
+                        void **parameters, void **extra) {
+  fake_launch("trial", 100, false);
   return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetCount(int *count) {
+  fake_call(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuDeviceGetCount);
+  *count = 1;
+  return in_use ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
 }
 
 CUresult cuCtxGetCurrent(CUcontext *context) {
   Call call = DRIVER(cuCtxGetCurrent);
   leave(enter(&call), &call);
-  *context = NULL;
+  *context = in_use ? FAKE_CONTEXT : NULL;
+  return CUDA_SUCCESS;
+}
+
+// What `gputrace.profile` calls.
+CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *active) {
+  *active = 0;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuProfilerStart(void) {
+  fake_call(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuProfilerStart);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuProfilerStop(void) {
+  fake_call(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuProfilerStop);
   return CUDA_SUCCESS;
 }
 

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #define FOREVER (INT64_MAX / 2)
+#define FAKE_CONTEXT ((CUcontext)1)
 
 typedef struct {
   CUpti_CallbackDomain domain;
@@ -28,3 +29,5 @@ void fake_call(CUpti_CallbackDomain domain, CUpti_CallbackId id);
 // Queues a kernel on the one stream.
 void fake_launch(const char *name, int64_t duration_ns, bool in_graph);
 void fake_synchronize(void);
+void fake_free(void);  // waits too
+bool fake_is_freeing(void);

@@ -56,6 +56,11 @@ static void *keep_launching(void *unused) {
   return NULL;
 }
 
+static void start_threads(void) {
+  nvtxInitialize(NULL);  // its own start is a race, to ThreadSanitizer
+  for (int i = 0; i < 4; i++) pthread_create(&threads[i], NULL, keep_launching, NULL);
+}
+
 static void tick_for(int64_t duration_ns) {
   for (int64_t end = fake_now() + duration_ns; fake_now() < end; usleep(5000))
     fake_launch("tick", 1000, false);
@@ -106,6 +111,7 @@ static void run(char **words) {
     else if IS("hang") fake_launch("_Z7foreverv", FOREVER, false);
     else if IS("tick") tick_for(NUMBER * MILLISECOND);
     else if IS("sync") fake_synchronize();
+    else if IS("free") fake_free();
     else if IS("reset") fake_call(CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020);
     else if IS("start") fake_call(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuProfilerStart);
     else if IS("stop") fake_call(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuProfilerStop);
@@ -114,7 +120,7 @@ static void run(char **words) {
     else if IS("ranges") name_ranges(NUMBER);
     else if IS("markers") emit_every_marker();
     else if IS("name-stream") nvtxNameCuStreamA(NULL, TEXT);
-    else if IS("threads") for (int i = 0; i < 4; i++) pthread_create(&threads[i], NULL, keep_launching, NULL);
+    else if IS("threads") start_threads();
     else if IS("join") for (int i = 0; i < 4; i++) threads_stop = true, pthread_join(threads[i], NULL);
     else if IS("sleep") usleep(NUMBER * 1000);
     else if IS("say") puts(TEXT);

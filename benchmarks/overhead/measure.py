@@ -1,0 +1,160 @@
+"""What recording costs, beside nsys, torch.profiler and CUPTI's floor. Needs a GPU and nvcc.
+
+Usage: python benchmarks/overhead/measure.py [empty] [training] [windows] [--rounds N] [--nsys PATH]
+
+Each round starts one fresh process for every tool, all pinned to the same cores. They take turns
+to run short bursts, so that drift in the machine's speed reaches all alike.
+"""
+
+import argparse
+import os
+import random
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pyarrow.parquet as pq
+
+from gputrace.capture import compiler, libraries
+
+HERE = Path(__file__).parent
+CORES = sorted(os.sched_getaffinity(0))[-4:]
+
+
+class Runner:
+    """One process of a workload, under one tool."""
+
+    def __init__(self, command):
+        self._folder = tempfile.TemporaryDirectory()
+        self.output = Path(self._folder.name, "run.parquet")
+        self._pipes = [Path(self._folder.name, name) for name in ("orders", "answers")]
+        for pipe in self._pipes:
+            os.mkfifo(pipe)
+        self._process = subprocess.Popen(
+            [*command, *self._pipes], cwd=self._folder.name, stdout=subprocess.DEVNULL
+        )
+
+    def warm_up(self, count):
+        self._orders, self._answers = self._pipes[0].open("w"), self._pipes[1].open()
+        self.burst(count)
+        for thread in os.listdir(f"/proc/{self._pid:.0f}/task"):
+            os.sched_setaffinity(int(thread), CORES)
+
+    def burst(self, count):
+        """Returns the nanoseconds for each."""
+        print(count, file=self._orders, flush=True)
+        if not (answer := self._answers.readline()):
+            sys.exit(f"{self._process.args} ended with status {self._process.wait()}")
+        each, self.paused_ns, self.peak_bytes, self._pid = map(float, answer.split())
+        return each
+
+    def finish(self):
+        """Returns the seconds from the end of the work to the end of the tool."""
+        start = time.perf_counter()
+        self._orders.close()
+        self._process.wait()
+        return time.perf_counter() - start
+
+
+def record(*options):
+    return [sys.executable, "-m", "gputrace", "record", "-q", *options, "--"]
+
+
+def compare(commands, rounds, bursts, count):
+    """Prints each tool's time beside that of the first, and what gputrace's own run came to."""
+    times = {tool: [] for tool in commands}
+    for round_number in range(rounds):
+        runners = {tool: Runner(command) for tool, command in commands.items()}
+        with ThreadPoolExecutor(len(runners)) as pool:
+            list(pool.map(lambda runner: runner.warm_up(2 * count), runners.values()))
+        time.sleep(0.5)  # for those that detach
+        taken = {tool: [] for tool in commands}
+        order = random.Random(round_number)
+        for _ in range(bursts):
+            for tool in order.sample(list(runners), len(runners)):
+                taken[tool].append(runners[tool].burst(count))
+        for tool in commands:
+            times[tool].append(statistics.median(taken[tool]))
+        print(f"Round {round_number + 1}:", {tool: round(own[-1]) for tool, own in times.items()})
+        ends = {tool: runner.finish() for tool, runner in runners.items()}
+    _print_times(times)
+    _print_costs(runners, ends)
+
+
+def _print_times(times):
+    print("\n| Tool | Median, µs | Extra | Range of rounds |\n|---|--:|--:|--:|")
+    base = next(iter(times.values()))
+    for tool, own in times.items():
+        extra = [100 * (mine / theirs - 1) for mine, theirs in zip(own, base, strict=True)]
+        print(
+            f"| {tool} | {statistics.median(own) / 1e3:,.2f} | {statistics.median(extra):.1f} % "
+            f"| {min(extra):.1f} to {max(extra):.1f} |"
+        )
+
+
+def _print_costs(runners, ends):
+    ours, rows = runners["gputrace"], pq.read_metadata(runners["gputrace"].output).num_rows
+    print(
+        f"\ngputrace: {rows:,} records, {ours.output.stat().st_size / rows:.1f} bytes each; "
+        f"finishing took {ends['gputrace'] - ends['nothing']:.2f} s."
+    )
+    for tool, runner in runners.items():
+        print(f"Peak memory with {tool}: {runner.peak_bytes / 1e6:.0f} MB")
+
+
+def build(scratch):
+    program, floor = Path(scratch, "empty_kernels"), Path(scratch, "libdiscard.so")
+    cupti = next(p for folder in libraries.cupti_folders() for p in folder.glob("libcupti.so.13"))
+    source = HERE / "empty_kernels.cu"
+    subprocess.run(["nvcc", "-O2", "-arch=native", source, "-o", program], check=True)
+    flags = ["-O2", "-shared", "-fPIC", *compiler.include_flags(), f"-Wl,-rpath,{cupti.parent}"]
+    subprocess.run(["cc", *flags, HERE / "discard.c", cupti, "-o", floor], check=True)
+    return program, floor
+
+
+def measure_windows(program):
+    """What one window costs beyond its launches: the pauses while CUPTI comes and goes."""
+    runner = Runner([*record("--duration", "100ms", "--every", "1s"), program])
+    runner.warm_up(100_000)
+    seconds = runner.burst(1_200_000) * 1_200_000 / 1e9
+    runner.finish()
+    print(f"\nPauses for each window: {runner.paused_ns / 1e6 / seconds:.0f} ms")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["empty", "training", "windows"])
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--nsys", default=shutil.which("nsys"))
+    options = parser.parse_args()
+    nsys = [options.nsys, "profile", "-t", "cuda,nvtx", "-s", "none", "--cpuctxsw=none"]
+    tools = {"nothing": [], "gputrace": record()} | ({"nsys": nsys} if options.nsys else {})
+    tools["gputrace --syncs"] = record("--syncs")
+    tools["gputrace, detached"] = record("--duration", "50ms")
+    subprocess.run(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"])
+    with tempfile.TemporaryDirectory() as scratch:
+        program, floor = build(scratch)
+        if "empty" in options.parts:
+            more = {
+                "CUPTI, discarding": ["env", f"CUDA_INJECTION64_PATH={floor}"],
+                "CUPTI with syncs": ["env", f"CUDA_INJECTION64_PATH={floor}", "DISCARD_SYNCS=1"],
+                "gputrace, stopped but attached": record("--duration", "50ms", "--stay-attached"),
+            }
+            commands = {tool: [*prefix, program] for tool, prefix in (tools | more).items()}
+            compare(commands, options.rounds, bursts=25, count=8000)
+        if "windows" in options.parts:
+            measure_windows(program)
+    if "training" in options.parts:
+        training = [sys.executable, HERE.absolute() / "training.py"]
+        commands = {tool: [*prefix, *training] for tool, prefix in tools.items()}
+        commands["torch.profiler"] = [*training, "--torch-profiler"]
+        compare(commands, options.rounds, bursts=16, count=6)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,10 @@
+// CUPTI's flush waits for a lock that some calls hold while they wait for the GPU: cudaFree,
+// cudaMemcpy, a launch into a full queue. In a hang it never returns, so it has its own thread.
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+
+// False if the flush, or an earlier one, has not ended within `patience_ns`. It then goes on.
+bool flusher_run(bool force, int64_t patience_ns);
+uint64_t flusher_take_dropped(void);
+void flusher_after_fork(void);

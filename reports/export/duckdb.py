@@ -62,11 +62,17 @@ def _write(session: Session, path: Path, views: dict[str, catalog.SqlFile]) -> N
             if draft.name not in str(error):
                 raise
             raise OSError(str(error).rpartition(": ")[2]) from error
+        finally:
+            _log_of(draft).unlink(missing_ok=True)
+
+
+def _log_of(path: Path) -> Path:
+    return Path(f"{path}.wal")
 
 
 def _require_closed(path: Path) -> None:
     """DuckDB would replay an earlier file's log onto the new one."""
-    if (log := path.with_name(f"{path.name}.wal")).exists():
+    if (log := _log_of(path)).exists():
         raise OutputError(
             f"it has changes in {log.name} that are not saved yet, so it is left as it is",
             "Close the program that has it open, or name another output with -o.",

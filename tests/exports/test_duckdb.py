@@ -1,5 +1,6 @@
 """The DuckDB export, opened with DuckDB alone."""
 
+import resource
 import shutil
 
 import duckdb
@@ -8,6 +9,7 @@ import pytest
 import gputrace
 from gputrace.errors import OutputError
 from gputrace.schema.dataset import TABLES
+from support import cli
 from support.traces import call, copy, kernel, make_run, span, write_raw
 
 EPOCH = 1_798_000_000_123_456_789
@@ -78,3 +80,14 @@ def test_it_replaces_only_its_own(tmp_path):
         with pytest.raises(OutputError, match="not saved yet"):
             run.export("duckdb", ours)
     assert not list(tmp_path.glob(".*"))
+
+
+def test_a_full_disk_leaves_nothing(tmp_path):
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    run, folder = make_run(tmp_path, RECORDS), tmp_path / "out"
+    folder.mkdir()
+    arguments = ("export", run.path, "--to", "duckdb", "-o", folder / "run.duckdb")
+    assert "cannot be written" in cli(*arguments, status=2, preexec_fn=limit_files).stderr
+    assert list(folder.iterdir()) == []

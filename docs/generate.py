@@ -13,7 +13,7 @@ from typing import Any
 
 import typer
 
-from gputrace.cli import app
+from gputrace.cli import load_app
 from gputrace.schema import diagnostics, raw
 from gputrace.sql import catalog
 
@@ -111,7 +111,7 @@ def _option(option: Any) -> tuple[str, str]:
 
 
 def commands() -> Iterator[str]:
-    root: Any = typer.main.get_command(app)
+    root: Any = typer.main.get_command(load_app())
     everywhere = [
         p for p in root.commands["summary"].params if not _is_argument(p) and p.name != "raw"
     ]

@@ -38,12 +38,14 @@ def test_every_public_name_resolves():
 def test_every_command_s_help_has_an_example():
     import typer
 
-    from gputrace.cli import app
+    from gputrace.cli import load_app
 
     def leaves(command):
         children = getattr(command, "commands", {}).values()
         return [leaf for child in children for leaf in leaves(child)] or [command]
 
     assert [
-        each.name for each in leaves(typer.main.get_command(app)) if "Example" not in each.help
+        each.name
+        for each in leaves(typer.main.get_command(load_app()))
+        if "Example" not in each.help
     ] == []

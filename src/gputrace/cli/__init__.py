@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import logging
 import sys
@@ -9,24 +10,24 @@ import traceback
 from importlib import import_module
 from typing import NoReturn
 
+import typer
+
 from gputrace.cli.app import app
 from gputrace.errors import GputraceError
 from gputrace.text import printable
 
 # Each module adds its commands to `app`; this is their order in the help.
-_COMMAND_MODULES = (
-    "capture",
-    "counters",
-    "ingest",
-    "reports",
-    "analyze",
-    "regressions",
-    "store",
-    "export",
-)
-for _module in _COMMAND_MODULES:
-    import_module(f"gputrace.cli.{_module}")
-
+_MODULES = {
+    "capture": ("record", "doctor"),
+    "counters": ("counters",),
+    "ingest": ("ingest",),
+    "reports": ("summary", "trace", "report", "sql"),
+    "analyze": ("analyze",),
+    "regressions": ("diff", "check", "nightly"),
+    "store": ("store",),
+    "export": ("export",),
+}
+_ALLOCATIONS_PER_COLLECTION = 200_000  # loading libraries makes many objects, and no garbage
 _BAD_INPUT = 2
 _OWN_FAULT = 70  # never 1, which a nightly job would take for a regression
 
@@ -39,15 +40,25 @@ class _Messages(logging.Handler):
         print(label + printable(record.getMessage(), keep_lines=True), file=sys.stderr)
 
 
+def load_app(first_argument: str | None = None) -> typer.Typer:
+    """With only the commands that are needed, as Typer takes longer for each that it has."""
+    needed = [module for module, commands in _MODULES.items() if first_argument in commands]
+    if first_argument != "--version":
+        for module in needed or _MODULES:
+            import_module(f"gputrace.cli.{module}")
+    return app
+
+
 def main() -> None:
     """The one place where errors become messages and exit statuses."""
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     log = logging.getLogger("gputrace")
     log.handlers, log.propagate = [_Messages()], False
     log.setLevel(logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
-        app(prog_name="gputrace")
+        load_app(sys.argv[1] if sys.argv[1:] else None)(prog_name="gputrace")
     except GputraceError as error:
         _fail(str(error), _BAD_INPUT)
     except MemoryError:
@@ -59,6 +70,8 @@ def main() -> None:
             traceback.print_exc()
         remedy = "Please report it, with the output of the same command under -v."
         _fail(f"a fault in gputrace: {type(error).__name__}: {error}\n{remedy}", _OWN_FAULT)
+    finally:
+        gc.freeze()  # or the exit would search all that is loaded for garbage
 
 
 def _fail(message: str, status: int) -> NoReturn:

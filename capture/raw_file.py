@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import shutil
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -33,9 +35,13 @@ def write_raw(batches: Iterable[pa.Table | pa.RecordBatch], path: Path) -> int:
     """
     rows = 0
     with atomic_output(path, _KIND, is_raw_file) as draft, _open_writer(draft) as writer:
-        for group in _row_groups(batches):
-            writer.write_table(group, row_group_size=2 * _ROW_GROUP)
-            rows += group.num_rows
+        with ThreadPoolExecutor(1) as thread:  # writes one group while the next is made
+            writing = thread.submit(lambda: None)
+            for group in _row_groups(batches):
+                writing.result()
+                writing = thread.submit(writer.write_table, group, 2 * _ROW_GROUP)
+                rows += group.num_rows
+            writing.result()
         writer.add_key_value_metadata({"pandas": _pandas_metadata()})
     return rows
 
@@ -110,8 +116,21 @@ def _typed(table: pa.Table) -> pa.Table:
 
 
 def _joined(tables: list[pa.Table]) -> pa.Table:
-    table = pa.concat_tables([_WRITTEN.empty_table(), *tables], promote_options="default")
-    return table.unify_dictionaries().combine_chunks()
+    columns = []
+    for field in _WRITTEN:
+        pieces: list[Any] = []
+        for table in tables:
+            has_it = field.name in table.column_names
+            pieces += table[field.name].chunks if has_it else [_nulls(field.type)[: len(table)]]
+        column = pa.chunked_array(pieces, field.type)
+        # The writer spells text out if the dictionary changes within a row group.
+        columns.append(column.unify_dictionaries() if field.type == _TEXT else column)
+    return pa.table(columns, schema=_WRITTEN)
+
+
+@functools.cache
+def _nulls(of_type: Any) -> Any:
+    return pa.nulls(_ROW_GROUP, of_type)
 
 
 def _pandas_metadata() -> str:

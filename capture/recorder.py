@@ -14,7 +14,7 @@ from pathlib import Path
 from gputrace.capture import agents, child, counter_check, libraries
 from gputrace.capture.collector import Collector
 from gputrace.capture.outputs import OutputName, claimed, is_being_written
-from gputrace.capture.raw_file import require_raw_output
+from gputrace.capture.raw_file import records, require_raw_output
 from gputrace.capture.settings import Settings
 from gputrace.capture.spool import Flag
 from gputrace.errors import UsageError
@@ -63,6 +63,7 @@ def record(
         with child.run(command, variables, toggle) as program:
             if toggle:
                 log.info("To start and stop recording: kill -USR1 %d", os.getpid())
+            records([])  # PyArrow loads pandas on first use: better now than at the end
             status = _supervise(program, collector, settings, kill)
         _wait_for_stragglers(collector)
         collector.write_all()

@@ -37,7 +37,8 @@ static Buffer *find_free(void) {
     in_use += pool[i].state == LENT;
   }
   if (in_use >= pool_limit || pool_size == MOST_BUFFERS) return NULL;
-  void *bytes = mmap(NULL, BUFFER_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void *bytes =
+      mmap(NULL, BUFFER_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (bytes == MAP_FAILED) return NULL;
   pool[pool_size].bytes = bytes;
   return &pool[pool_size++];
@@ -72,7 +73,7 @@ static void CUPTIAPI take_back(CUcontext context, uint32_t stream, uint8_t *byte
     while (valid_size && !(result = cupti.ActivityGetNextRecord(bytes, valid_size, &buffer->taken)))
       records_add(buffer->taken, &progress);
     if (result != CUPTI_ERROR_MAX_LIMIT_REACHED)
-      diagnose("dropped_records", 1, "The rest of a buffer was unreadable (CUPTI error %d).", result);
+      diagnose("dropped_records", 1, "The rest of a buffer was unreadable (error %d).", result);
     memset(bytes, 0, valid_size);
     buffer->taken = buffer->settled = NULL;
     pthread_mutex_lock(&pool_lock);
@@ -131,7 +132,8 @@ static Buffer *next_lent(size_t *index) {
 static void take_all_records(Buffer *buffer) {
   static _Alignas(8) uint8_t copy[BUFFER_BYTES];
   unfinished_copy(copy, buffer->bytes, BUFFER_BYTES);
-  CUpti_Activity *record = buffer->taken ? (void *)(copy + ((uint8_t *)buffer->taken - buffer->bytes)) : NULL;
+  CUpti_Activity *record =
+      buffer->taken ? (void *)(copy + ((uint8_t *)buffer->taken - buffer->bytes)) : NULL;
   while (unfinished_next_record(copy, BUFFER_BYTES, &record)) {
     records_add(record, &progress);
     buffer->taken = buffer->settled = (void *)(buffer->bytes + ((uint8_t *)record - copy));
@@ -179,8 +181,8 @@ void buffers_release(void) {
   pthread_mutex_lock(&reading_lock);
   pthread_mutex_lock(&pool_lock);
   for (size_t i = 0; i < pool_size; i++) {
-    // An abandoned buffer stays mapped, in case CUPTI still points to it, but takes no memory.
-    if (pool[i].state == LENT) pool[i].state = ABANDONED;
+    // One that was not returned sits out a recording, in case CUPTI still points to it.
+    pool[i] = (Buffer){.bytes = pool[i].bytes, .state = pool[i].state == LENT ? ABANDONED : FREE};
     madvise(pool[i].bytes, BUFFER_BYTES, MADV_DONTNEED);
   }
   pthread_mutex_unlock(&pool_lock);

@@ -91,7 +91,8 @@ void hang_track_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
   while (open < end && open->thread != thread) open++;
   if (call->callbackSite == CUPTI_API_ENTER) {
     if (open == end && open_count < COUNT(open_calls))
-      open_calls[open_count++] = (OpenCall){thread, call->correlationId, domain, id, unix_ns(), false};
+      open_calls[open_count++] =
+          (OpenCall){thread, call->correlationId, domain, id, unix_ns(), false};
   } else if (open < end && open->domain == domain && open->id == id) {
     if (open->was_noted) withdraw(open);
     *open = open_calls[--open_count];

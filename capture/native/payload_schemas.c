@@ -26,7 +26,8 @@ uint64_t schemas_register(const char *domain, const nvtxPayloadSchemaAttr_t *att
   if (!attributes || !STATED(NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_ENTRIES, entries)) return 0;
   Schema schema = {
       .domain = domain,
-      .is_union = STATED(NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_TYPE, type) >= NVTX_PAYLOAD_SCHEMA_TYPE_UNION,
+      .is_union =
+          STATED(NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_TYPE, type) >= NVTX_PAYLOAD_SCHEMA_TYPE_UNION,
       .size = STATED(NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_STATIC_SIZE, payloadStaticSize),
       .pack = STATED(NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_ALIGNMENT, packAlign),
       .count = STATED(NVTX_PAYLOAD_SCHEMA_ATTR_FIELD_NUM_ENTRIES, numEntries),

@@ -40,7 +40,8 @@ static const struct Layout {
     [KIND(CONTEXT)] = {THROUGH(Context, deviceId)},
     [KIND(DEVICE)] = {THROUGH(Device4, isCudaVisible), .strings = {AT(Device4, name)}},
     [KIND(NAME)] = {THROUGH(Name, name), .strings = {AT(Name, name)}},
-    [KIND(MARKER)] = {THROUGH(Marker2, domain), .strings = {AT(Marker2, name), AT(Marker2, domain)}},
+    [KIND(MARKER)] = {THROUGH(Marker2, domain),
+                      .strings = {AT(Marker2, name), AT(Marker2, domain)}},
     [KIND(MARKER_DATA)] = {THROUGH(MarkerData, category)},
 };
 

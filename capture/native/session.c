@@ -103,9 +103,9 @@ bool session_use_cuda(bool is_late) {
 }
 
 void session_attach_if_deferred(void) {
-  CUresult (*initialize)(unsigned) = atomic_exchange(&is_deferred, false) ? driver_function("cuInit") : NULL;
-  if (!initialize) return;
-  initialize(0);  // returns once the program's own call has
+  if (!atomic_exchange(&is_deferred, false)) return;
+  CUresult (*initialize)(unsigned) = driver_function("cuInit");
+  if (initialize) initialize(0);  // returns once the program's own call has
   pthread_mutex_lock(&lock);
   if (state == RECORDING && !recording_since_ns && !session.cupti_failed) record_gpu(true);
   pthread_mutex_unlock(&lock);
@@ -127,7 +127,8 @@ static void stop(void) {
 static void wait_for_work(int64_t timeout_ns) {
   int64_t deadline = steady_ns() + timeout_ns;
   for (int64_t pause = MILLISECOND / 10; session.has_buffers; pause += pause / 4) {
-    if ((buffers_flush(deadline - steady_ns()) && !buffers_held(0)) || steady_ns() >= deadline) break;
+    if ((buffers_flush(deadline - steady_ns()) && !buffers_held(0)) || steady_ns() >= deadline)
+      break;
     sleep_ns(pause < 20 * MILLISECOND ? pause : 20 * MILLISECOND);
   }
 }
@@ -135,7 +136,7 @@ static void wait_for_work(int64_t timeout_ns) {
 static const char *reason_to_stay(bool has_unfinished_work) {
   if (option("stay_attached")) return "That was asked for.";
   // CUPTI then crashes a later launch, if recording stopped in the midst of one.
-  if (session.attached_early) return "Recording began before CUDA did, which makes detaching unsafe.";
+  if (session.attached_early) return "Detaching is unsafe when recording began before CUDA.";
   if (triggers_need_cupti()) return "It waits for the next cudaProfilerStart; --once lets it go.";
   if (has_unfinished_work) return "Detaching would wait for GPU work that has not finished.";
   // A graph that CUPTI has traced faults on the GPU once CUPTI has gone (12.9, 13.0 and 13.5).

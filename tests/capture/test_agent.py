@@ -81,7 +81,8 @@ def test_memory_stays_bounded(fake, use, tmp_path):
         subprocess.check_output(command, env=os.environ | injection("", Settings(), tmp_path))
     )
     (spool,) = find_spools(tmp_path)
-    assert peak < 30e6 < 200e6 < spool.stat().st_size
+    assert spool.stat().st_size > 200e6
+    assert peak < 30e6
     spool.unlink()
 
 

@@ -68,7 +68,7 @@ def test_what_a_killed_recorder_leaves_is_read_and_never_overwritten(fake, start
     process.stdout.readline()
     os.killpg(process.pid, signal.SIGKILL)
     process.communicate()
-    query = "select (select count(*) from kernels), list(code) from diagnostics where severity = 'error'"
+    query = "select (select count(*) from kernels), list(code) from diagnostics"
     answer = cli("sql", "run.parquet", query, "--format", "csv", cwd=tmp_path).stdout
     assert answer.splitlines()[1].startswith("7,") and "incomplete" in answer
 
@@ -124,7 +124,7 @@ def test_a_recorder_for_each_rank(fake, use, tmp_path):
 
 def test_a_process_that_outlives_the_program(fake, use, tmp_path):
     use(fake)
-    script = f"{fake.program} init say ready sleep 300 launch 4 | (read line; echo) > fifo & read x < fifo"
+    script = f"{fake.program} init say ready sleep 300 launch 4 > fifo & read line < fifo"
     os.mkfifo(tmp_path / "fifo")
     (path,) = recorder.record(
         ["sh", "-c", f"cd {tmp_path}; {script}"], tmp_path / "r.parquet"

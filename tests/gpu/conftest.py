@@ -1,4 +1,4 @@
-"""The tests that need a real GPU and nvcc: `pytest tests/gpu`. They read files with PyArrow only."""
+"""The tests that need a real GPU and nvcc: `pytest tests/gpu`. They need no Polars or DuckDB."""
 
 import fcntl
 import shutil

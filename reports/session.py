@@ -44,11 +44,12 @@ class Session:
         tables: TableSource,
         filters: Filters | None = None,
         *,
+        dataset: Path | None = None,
         spans_runs: bool = False,
         jobs: int | None = None,
         memory_limit: int | None = None,
     ) -> None:
-        self.filters = filters or Filters()
+        self.filters, self.dataset = filters or Filters(), dataset
         self._tables, self._spans_runs = tables, spans_runs
         self._created: set[tuple[str, str]] = set()
         self.connection = duckdb.connect(

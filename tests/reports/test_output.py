@@ -18,11 +18,12 @@ import pytest
 
 import gputrace
 from gputrace import units
+from gputrace.api import ingestion
 from gputrace.reports import trace
 from gputrace.reports.library import all_reports
 from gputrace.reports.output import Output
 from support import SAMPLES, cli
-from support.traces import call, copy, fact, kernel, make_run, span
+from support.traces import call, copy, fact, kernel, make_run, span, write_raw
 
 T = 1_700_000_000 * 10**9
 HOSTILE = "=cmd|\x1b[31m<b>'x',\"y\"\n[bold]*a*"
@@ -298,3 +299,13 @@ def test_ctrl_c_stops_a_query_and_leaves_its_session_usable(run, method):
     with pytest.raises(KeyboardInterrupt):
         list(getattr(endless, method)())
     assert session.rows("select count(*) from kernels") == [(3,)]
+
+
+def test_a_kept_summary_is_the_same_and_serves_only_the_whole_run(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(ingestion, "_EVENTS_WORTH_A_KEPT_SUMMARY", range(100))
+    kept = gputrace.open(gputrace.create_dataset(write_raw(tmp_path / "run.parquet", RECORDS)))
+    for options in ({}, {"top": 1}, {"raw": True}, {"device": 1}):
+        assert kept.summary(**options).equals(run.summary(**options))
+    [file] = kept.path.glob("summary-*")
+    pl.read_parquet(file).head(2).write_parquet(file)
+    assert len(kept.summary()) == 2

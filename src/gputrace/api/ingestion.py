@@ -11,7 +11,7 @@ from os import PathLike
 from pathlib import Path
 
 from gputrace import machine, units
-from gputrace.errors import InputError, UsageError
+from gputrace.errors import GputraceError, InputError, UsageError
 from gputrace.ingest.settings import Settings
 from gputrace.schema import dataset
 
@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 PathName = str | PathLike[str]
 Sources = PathName | Sequence[PathName]
 
+_EVENTS_WORTH_A_KEPT_SUMMARY = range(2 * 10**6, 20 * 10**6)
 _ENDINGS = re.compile(r"(?i)(\.(gz|zstd?|json|parquet|sqlite|db|csv|nsys-rep|spool|trace|pt))+$")
 
 
@@ -95,7 +96,23 @@ def create_dataset(
         skip_bad=skip_bad,
     )
     build(find(paths, keep_broken=skip_bad), target, settings)
+    _keep_summary(target, settings)
     return target
+
+
+def _keep_summary(path: Path, settings: Settings) -> None:
+    """Exact medians take most of a large run's summary, and all of its durations in memory."""
+    tables = dataset.read_manifest(path)["tables"]
+    events = sum(sum(tables[table].values()) for table in ("api_calls", "gpu_ops", "ranges"))
+    if events not in _EVENTS_WORTH_A_KEPT_SUMMARY or settings.memory_limit:
+        return
+    from gputrace.reports import summary
+    from gputrace.reports.session import Session, dataset_tables
+
+    try:
+        summary.keep(Session(dataset_tables(path), jobs=settings.jobs), path)
+    except GputraceError as error:
+        log.debug("The summary was not kept: %s", error)
 
 
 def _default_output(paths: Sequence[Path]) -> Path:

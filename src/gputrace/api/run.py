@@ -91,6 +91,7 @@ class Run:
         session = Session(
             dataset_tables(self.path),
             Filters.of(**filters),
+            dataset=self.path,
             jobs=self._settings.jobs,
             memory_limit=self._settings.memory_limit,
         )

@@ -42,7 +42,7 @@ def main() -> None:
         events = "select run_id, sum(duration_ns) from kernels group by all"
         commands = {
             "bare DuckDB over the summaries": ["-c", f"import duckdb; duckdb.execute({bare!r})"],
-            "store trend": ["-m", "gputrace", "store", "trend", store],
+            "store trend": ["-m", "gputrace", "store", "trend", store, "--format", "csv"],
             "check": ["-m", "gputrace", "check", store],
             "sql over measures": ["-m", "gputrace", "sql", store, totals],
             "sql over all kernels": ["-m", "gputrace", "sql", store, events],

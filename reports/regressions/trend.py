@@ -37,6 +37,13 @@ def trend(
     return session.query(catalog.get("compare", "trend").text)
 
 
+def newest(rows: Query, runs: int) -> Query:
+    """The rows of a trend that belong to each name's last runs."""
+    age = "dense_rank() over (partition by name order by run_id desc)"
+    numbered = rows.select("*, row_number() over () as place")
+    return numbered.select("* exclude (place)", f"qualify {age} <= {runs} order by place")
+
+
 def _judged(series: Series, thresholds: Thresholds) -> pa.Table:
     nights, width = list(judge(series, thresholds)), len(series.measures)
     numbers = np.stack([_numbers(night) for night in nights], axis=1).reshape(5, -1)

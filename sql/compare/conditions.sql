@@ -36,7 +36,7 @@ select
         (
             select min(message)
             from diagnostics
-            where severity = 'error' or code in ('hang', 'unfinished_ops', 'event_cap')
+            where severity = 'error' or code in ('hang', 'event_cap')
         ),
         (
             select case

@@ -120,6 +120,8 @@ def test_a_trend_has_the_gate_s_band(nights):
     assert (last["baseline_ns"], last["regressed"]) == (600 * US, True)
     assert last["high_ns"] == pytest.approx(618 * US)
     assert rows[:3]["high_ns"].is_null().all()
+    shown = cli("store", "trend", nights.path, "--measure", "gem*", "--last", 2, "-f", "json")
+    assert [row["run_id"] for row in json.loads(shown.stdout)] == [3, 4]
 
 
 def test_what_is_not_a_store_is_left_alone(nights, tmp_path):

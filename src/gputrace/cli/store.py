@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_TABLE_RUNS = 30
+
 StorePath = Annotated[
     Path, typer.Argument(metavar="STORE", help="A folder made by ingest --store.", readable=False)
 ]
@@ -71,6 +73,10 @@ def trend(
     measure: Annotated[
         str, typer.Option(metavar="NAME", help="A total, kernel, copy or range; * is any text.")
     ] = "GPU *",
+    last: Annotated[
+        int | None,
+        typer.Option(min=0, metavar="N", help="Only the last N runs; 0 for all. A table has 30."),
+    ] = None,
 ) -> None:
     """Show measures over the runs, with the band in which `check` expected them.
 
@@ -79,12 +85,16 @@ def trend(
       gputrace store trend runs --name train
       gputrace store trend runs --measure '*' -o trend.parquet
     """
+    from gputrace.reports.regressions.trend import newest
+
     output = destination.resolve()
     rows = open_store(store)._trend(name, measure).kept()
     if not rows.limit(1).rows():
         log.info(
             "No measure is named %r; `select distinct name from measures` lists them.", measure
         )
+    if last := _TABLE_RUNS if last is None and output.is_for_people else last:
+        rows = newest(rows, last)
     output.write_result(rows.select("* exclude (full_name)") if output.is_for_people else rows)
 
 

@@ -1,5 +1,6 @@
 import pytest
 
+import gputrace
 from support import SAMPLES
 from support.recordings import SAMPLE_CHECKS, Recording
 
@@ -14,3 +15,17 @@ def test_a_sample_tells_nothing_of_its_machine(name):
     run = Recording.of_file(SAMPLES / f"{name}.parquet")
     assert [set(process) for process in run.processes] == [{"pid"}]
     assert "uuid" not in run("device")[0]["attributes"]
+
+
+@pytest.mark.parametrize(
+    ("name", "kernels"),
+    [
+        ("saxpy", {"compute": 10}),
+        ("zoo", {"saxpy": 5, "compute": 10, "replay": 6}),
+        ("everything", {"first": 4, "second": 4, "graph": 6}),
+        ("hang", {"step": 8, "exchange": 4, "update": 8}),
+    ],
+)
+def test_ingest_finds_the_range_that_launched_each_kernel(name, kernels):
+    query = "select r.name, count(*) from kernels left join ranges r on r.id = range_id group by 1"
+    assert dict(gputrace.open(SAMPLES / f"{name}.parquet").sql(query).rows()) == kernels

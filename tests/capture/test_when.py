@@ -47,13 +47,16 @@ def test_a_range_that_never_comes(fake, record):
 
 def test_delay_and_duration_then_detach(sanitized, record):
     began = time.time_ns()
-    run = record(
-        sanitized, "init push outer tick 700 pop tick 900 attached", delay=0.3, duration=0.6
-    )
+    run = record(sanitized, "init tick 1700 attached", delay=0.3, duration=0.3)
     calls = run("api")
     assert calls[0]["start_ns"] > began + 0.3 * SECOND
     assert calls[-1]["start_ns"] - calls[0]["start_ns"] < SECOND
     assert run.stdout == ["detached"]
+    assert not run.diagnostics
+
+
+def test_a_range_from_before_the_recording_is_counted_and_left_out(fake, record):
+    run = record(fake, "init push outer start pop stop", capture_range="cuda")
     assert (run("range_end"), run.diagnostics) == ([], {"ranges_before_recording"})
 
 

@@ -17,15 +17,10 @@ log = logging.getLogger(__name__)
 
 
 def warn_of_loss(session: Session) -> None:
-    """A result from a trace that lost records, or times, must not look whole."""
-    rows = session.rows(
-        "select severity, message, sum(count), code from unfiltered.diagnostics "
-        "where severity = 'error' or code in ('hang', 'unfinished_ops', 'invalid_ops') "
-        "group by all order by all limit 5"
-    )
-    for severity, message, count, code in rows:
-        lead = "this trace is incomplete. " if severity == "error" else ""
-        log.warning("%s%s [%s: %s]", lead, message, code, f"{count:,}")
+    """A result from a trace that lost records, or whose times are distorted, must not look whole."""
+    for row in session.records(catalog.get("exports", "caveats").text):
+        lead = "this trace is incomplete. " if row["is_error"] else ""
+        log.warning("%s%s [%s: %s]", lead, row["message"], row["code"], f"{row['count']:,}")
 
 
 def _script(session: Session, sql: str) -> Query | None:

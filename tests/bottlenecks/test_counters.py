@@ -54,6 +54,12 @@ FORMULAS = [
     ({UNIFORM: 0, ACTIVE: 32}, "divergence_percent", 0),
     ({ACTIVE: 16}, "active_threads_percent", 50),
     ({"gpu__time_duration.sum": 7}, "gpu_ns", 7),
+    ({FFMA: 1, FFMA.replace("ffma", "ffma2"): 10, FFMA.replace("ffma", "fmul2"): 100},
+     "flops", 242),
+    ({f"{TENSOR}fp4_dst_fp32.sum": 1, f"{TENSOR}fp4_fp6_fp8_dst_fp16.sum": 2,
+      f"{TENSOR}fp4_fp6_dst_fp32.sum": 4, f"{TENSOR}fp16_bf16_tf32_dst_fp32.sum": 8,
+      f"{TENSOR}fp16_dst_fp16.sum": 16}, "tensor_flops", 31),
+    ({"dram__bytes_op_read.sum": 2, "dram__bytes_op_write.sum": 6}, "dram_bytes", 8),
     ({FFMA: "nan"}, "flops", None),
 ]  # fmt: skip
 

@@ -8,6 +8,7 @@ from gputrace.capture.counter_groups import GROUPS, SAMPLED
 from support import ROOT, SAMPLES
 from support.profiles import N, check_saxpy_counters
 from support.recordings import Recording
+from support.traces import fact, kernel, make_run
 
 SAMPLE = SAMPLES / "saxpy_counters.parquet"
 
@@ -29,6 +30,21 @@ def test_the_report_gives_2n_flops_and_12n_bytes_as_ncu_does(scope):
     ncu = gputrace.open(ROOT / "tests/readers/fixtures/saxpy_ncu.csv").report("counters")
     assert row["flops"] == ncu["flops"][0]
     assert row["dram_bytes"] == approx(ncu["dram_bytes"][0], rel=0.01)
+
+
+def test_the_report_reads_every_metric_of_the_groups(tmp_path):
+    metrics = [name for group in GROUPS.values() for name in group.metrics if "int8" not in name]
+    records = [
+        record
+        for number, name in enumerate(metrics, 1)
+        for record in (
+            kernel(number, number + 1, number, name),
+            fact("counter", name=name, value=1.0, correlation_id=number),
+        )
+    ]
+    figures = "flops, dram_bytes, spill_bytes, columns('_percent$')"
+    rows = make_run(tmp_path, records).sql(f"select name, {figures} from kernel_counters").rows()
+    assert {name for name, *values in rows if set(values) != {None}} == set(metrics)
 
 
 def test_the_manual_defines_every_group():

@@ -20,7 +20,7 @@ from gputrace.transforms.ordering import in_canonical_order
 from gputrace.transforms.records import with_fields
 
 _TIMES = ("start_ns", "end_ns")
-_LAUNCH = ("correlation_id", "id", *_TIMES, "range_id")
+_LAUNCH = ("correlation_id", "id", "thread", *_TIMES, "range_id")
 _INHERITED = ("bytes", *GEOMETRY)
 
 # Among rows that start together, one that encloses another must come first.
@@ -205,9 +205,10 @@ class _Transformation:
             inherited = [name for name in _INHERITED if name in launches.columns]
             ops = correlate.linked_ops(with_fields(ops, inherited), launches, inherited)
             gaps, on_device = times.gaps(ops, ("device",), on_device)
-            stream_gaps, on_stream = times.gaps(ops, ("device", "context", "stream"), on_stream)
-            self._writer.write("gpu_ops", naming.named_ops(ops.with_columns(gaps)))
-            self._count_op_faults(ops, launches, stream_gaps)
+            stream_gaps, queue_gaps, on_stream = times.stream_gaps(ops, on_stream)
+            ops = ops.with_columns(gaps, stream_gap_ns=stream_gaps)
+            self._writer.write("gpu_ops", naming.named_ops(ops))
+            self._count_op_faults(ops, launches, queue_gaps)
             if self._staged["counters"].rows:
                 for key, shelf in self._kernels.items():
                     kernels = ops.filter(pl.col("kind") == "kernel", pl.col(key).is_not_null())

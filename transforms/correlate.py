@@ -90,10 +90,13 @@ def linked(work: pl.DataFrame, launches: pl.DataFrame) -> pl.DataFrame:
 
 
 def linked_ops(ops: pl.DataFrame, launches: pl.DataFrame, inherited: list[str]) -> pl.DataFrame:
-    """As `linked`, with the launch delay, and the `inherited` columns where an op has none."""
+    """As `linked`, with facts of the launch, and the `inherited` columns where an op has none."""
     return linked(ops, launches).with_columns(
         *(pl.coalesce(name, launches[name]) for name in inherited),
         launch_delay_ns=(pl.col("start_ns") - launches["end_ns"]).clip(lower_bound=0),
+        launch_thread=launches["thread"],
+        launch_start_ns=launches["start_ns"],
+        launch_duration_ns=launches["end_ns"] - launches["start_ns"],
     )
 
 

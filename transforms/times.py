@@ -99,3 +99,13 @@ def gaps(
     else:
         reached = rows.head(1).select(*lane, end_ns=pl.lit(rows["end_ns"].max(), pl.Int64))
     return result.slice(len(rows) - len(frame)), reached.head(len(rows))
+
+
+def stream_gaps(
+    ops: pl.DataFrame, earlier: pl.DataFrame | None
+) -> tuple[pl.Series, pl.Series, pl.DataFrame]:
+    """The `gaps` on each stream; the same within each context; and the next `earlier`."""
+    in_context, reached = gaps(ops, ("device", "context", "stream"), earlier)
+    if reached.select("device", "stream").is_unique().all():
+        return in_context, in_context, reached
+    return gaps(ops, ("device", "stream"), earlier)[0], in_context, reached

@@ -28,7 +28,10 @@ select
 from stored.api_calls
 union all by name
 select
-    * exclude (id, short_name, status, api_call_id, launch_delay_ns, range_id, gap_ns) replace (
+    * exclude (
+        id, short_name, status, api_call_id, launch_delay_ns, range_id, gap_ns, stream_gap_ns,
+        launch_thread, launch_start_ns, launch_duration_ns
+    ) replace (
         if(status = 'unfinished', 0, start_ns) as start_ns,
         if(status = 'unfinished', 0, end_ns) as end_ns,
         if(start_ns is null, duration_ns, null) as duration_ns

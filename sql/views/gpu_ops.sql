@@ -43,6 +43,11 @@
 --   target_device         INTEGER  The device that a peer copy writes.
 --   gap_ns                BIGINT   Its start less the latest end of the device's earlier
 --                                  operations: idle time if positive, overlap if negative.
+--   stream_gap_ns         BIGINT   The same among the earlier operations of its stream, including
+--                                  those that a filter leaves out.
+--   launch_thread         BIGINT   The thread of the call that launched it.
+--   launch_start_ns       BIGINT   When that call began.
+--   launch_duration_ns    BIGINT   How long that call took.
 --   attributes            JSON     Whatever else the source tells.
 --   added_busy_ns         BIGINT   The part of it that no earlier operation of the device covers.
 select

@@ -28,6 +28,26 @@ def test_a_graph_launch_is_shared_by_its_kernels(tmp_path):
     ]
 
 
+def test_an_operation_knows_its_launch_and_the_gap_on_its_stream(tmp_path):
+    records = [
+        call(10, 14, 1, thread=3),
+        call(15, None, 2, thread=4),
+        kernel(20, 30, 1, context=1),
+        kernel(25, 60, 2, context=1, stream=8),
+        kernel(35, 50, context=2),
+        kernel(45, 55, context=1),
+    ]
+    columns = "launch_thread, launch_start_ns, launch_duration_ns, stream_gap_ns"
+    run = make_run(tmp_path, records)
+    assert run.sql(f"select {columns} from gpu_ops order by id").rows() == [
+        (3, 10, 4, None),
+        (4, 15, None, None),
+        (None, None, None, 5),
+        (None, None, None, -5),
+    ]
+    assert "stream_overlap" not in diagnostics(run)  # the two are in different contexts
+
+
 def test_id_zero_links_nothing(tmp_path):
     run = make_run(tmp_path, [call(10, 20, 0), kernel(30, 40, 0)])
     assert run.sql("select api_call_id, correlation_id from kernels").rows() == [(None, None)]

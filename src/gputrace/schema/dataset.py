@@ -50,7 +50,8 @@ _COLUMNS: dict[str, tuple[str, ...]] = {
         "id", "process", "device", "context", "stream", "kind", "name", "short_name", *_SPAN,
         "status", "correlation_id", "api_call_id", "launch_delay_ns", "range_id", "bytes",
         *GEOMETRY, *RESOURCES, "graph_id", "graph_node_id", "direction", "source_memory", "memory",
-        "source_device", "target_device", "gap_ns", "attributes",
+        "source_device", "target_device", "gap_ns", "stream_gap_ns", "launch_thread",
+        "launch_start_ns", "launch_duration_ns", "attributes",
     ),
     "ranges": (
         "id", "process", "thread", "end_thread", *_STYLE, *_SPAN, "parent_id", "depth",

@@ -15,7 +15,7 @@ enum { BUFFER_BYTES = 128 << 10, MOST_BUFFERS = 1 << 15, DEFAULT_LIMIT = 64 << 2
 
 typedef struct {
   uint8_t *bytes;
-  enum { FREE, LENT, ABANDONED } state;
+  enum { FREE, LENT } state;
   unsigned age;            // calls of buffers_write() since it was lent
   CUpti_Activity *taken;   // the last record that was added to the spool
   CUpti_Activity *settled; // the last one that was complete at the previous look
@@ -30,18 +30,20 @@ static size_t pool_size, pool_limit;
 static uint64_t refusals;
 static Progress progress;
 
-static Buffer *find_free(void) {
-  size_t in_use = 0;
-  for (size_t i = 0; i < pool_size; i++) {
-    if (pool[i].state == FREE) return &pool[i];
-    in_use += pool[i].state == LENT;
-  }
-  if (in_use >= pool_limit || pool_size == MOST_BUFFERS) return NULL;
+static Buffer *with_memory(Buffer *buffer) {
+  if (buffer->bytes) return buffer;
   void *bytes =
       mmap(NULL, BUFFER_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (bytes == MAP_FAILED) return NULL;
-  pool[pool_size].bytes = bytes;
-  return &pool[pool_size++];
+  buffer->bytes = bytes;
+  return buffer;
+}
+
+static Buffer *find_free(void) {
+  for (size_t i = 0; i < pool_size; i++)
+    if (pool[i].state == FREE) return with_memory(&pool[i]);
+  if (pool_size >= pool_limit || pool_size == MOST_BUFFERS) return NULL;
+  return with_memory(&pool[pool_size++]);
 }
 
 static void CUPTIAPI lend(uint8_t **bytes, size_t *size, size_t *most_records) {
@@ -181,9 +183,9 @@ void buffers_release(void) {
   pthread_mutex_lock(&reading_lock);
   pthread_mutex_lock(&pool_lock);
   for (size_t i = 0; i < pool_size; i++) {
-    // One that was not returned sits out a recording, in case CUPTI still points to it.
-    pool[i] = (Buffer){.bytes = pool[i].bytes, .state = pool[i].state == LENT ? ABANDONED : FREE};
-    madvise(pool[i].bytes, BUFFER_BYTES, MADV_DONTNEED);
+    if (pool[i].bytes) madvise(pool[i].bytes, BUFFER_BYTES, MADV_DONTNEED);
+    // CUPTI may still point to one that it never returned: that stays mapped, and is not lent again.
+    pool[i] = (Buffer){.bytes = pool[i].state == LENT ? NULL : pool[i].bytes};
   }
   pthread_mutex_unlock(&pool_lock);
   records_forget_threads();

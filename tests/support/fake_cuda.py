@@ -119,7 +119,8 @@ def _build_cupti(fake, headers, flags):
         f"static const size_t record_sizes[64] = {{{sizes}}};\n"
         f"static const char *call_names[3][2048] = {{{_call_names(headers)}}};\n"
     )
-    options = [*headers, *flags, f"-I{folder}", "-shared", *_driver(fake.folder)]
+    folders = [f"-I{folder}", f"-idirafter{compiler.SOURCES}"]
+    options = [*headers, *flags, *folders, "-shared", *_driver(fake.folder)]
     _compile("cupti.c", folder / "libcupti.so", *options)
     fake.zoo.write_bytes(b"".join(_replayable(record, fake.version) for record in zoo_records()))
 

@@ -29,8 +29,23 @@ _OFFERED = (
 # Parts that several findings read, each after those that it uses.
 _SHARED_PARTS = (
     "step_names", "host_threads", "idle_gaps", "host_waits",
-    "loop_allocations", "host_delays", "alone_times", "kernel_faults", "stragglers", "run_extent",
+    "loop_allocations", "host_delays", "alone_times", "kernel_faults", "run_extent",
 )  # fmt: skip
+# Findings that take long even to plan, and cannot arise unless a query has a row:
+# that query, the part that they share, and their codes.
+_CONDITIONAL = (
+    ("from counters limit 1", "counter_faults", ("divergence", "low_occupancy", "spill_traffic")),
+    (
+        "select distinct process, device from unfiltered.gpu_ops limit 1 offset 1",
+        "stragglers",
+        ("straggler",),
+    ),
+    (
+        "from op_names where class = 'communication' limit 1",
+        "stragglers",
+        ("exposed_communication",),
+    ),
+)
 
 
 def findings(session: Session) -> Query:
@@ -66,8 +81,14 @@ def write(session: Session, output: Output) -> None:
 def _ranked(session: Session) -> Query:
     for part in _SHARED_PARTS:
         session.keep(part)
+    paths = library.finding_paths()
+    for condition, part, codes in _CONDITIONAL:
+        if session.rows(condition):
+            session.keep(part)
+        else:
+            paths = {code: path for code, path in paths.items() if code not in codes}
     session.rows(f"create or replace temp table candidate_findings ({_OFFERED})")
-    for code, path in library.finding_paths().items():
+    for code, path in paths.items():
         try:
             _offer(session, code, path)
         except UsageError as error:

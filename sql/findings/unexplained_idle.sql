@@ -16,7 +16,7 @@ select
     'Look for what the trace leaves out: another process on this GPU, a host callback, an event '
     || 'of another process, or graph nodes that were not traced. Record every process, with API '
     || 'tracing on.' as remedy,
-    'select id, device, call_name, stuck_ns from idle_gaps where stuck_ns > stall_ns() '
+    'select id, device, api_call_id, stuck_ns from idle_gaps where stuck_ns > stall_ns() '
     || 'order by stuck_ns desc' as query
 from idle_gaps
 where stuck_ns > stall_ns()

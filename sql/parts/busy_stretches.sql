@@ -9,21 +9,8 @@
 --   id            BIGINT   The operation, if there was only one; see `gpu_ops`.
 --   length_ns     BIGINT   The stretch's length.
 with
-crowded as materialized (select distinct process, device from gpu_ops where gap_ns < 0),
 on_stream as (
-    select
-        id,
-        process,
-        device,
-        end_ns,
-        greatest(start_ns, max(end_ns) over (
-            partition by process, device, stream order by id
-            rows between unbounded preceding and 1 preceding
-        )) as from_ns
-    from gpu_ops
-    semi join crowded
-        on crowded.process = gpu_ops.process and crowded.device is not distinct from gpu_ops.device
-    where end_ns is not null
+    select id, process, device, from_ns, end_ns from stream_turns where may_overlap(gap_ns, end_ns)
 ),
 edges as (
     select * exclude (from_ns, end_ns), unnest([from_ns, end_ns]) as at_ns, unnest([1, -1]) as change
@@ -52,6 +39,4 @@ where running > 0 and length_ns > 0
 union all
 select process, device, 1, id, duration_ns
 from gpu_ops
-anti join crowded
-    on crowded.process = gpu_ops.process and crowded.device is not distinct from gpu_ops.device
-where end_ns > start_ns
+where end_ns > start_ns and not may_overlap(gap_ns, end_ns)

@@ -23,8 +23,10 @@ communication as materialized (
     select
         id, process, device, api_call_id, range_id, start_ns, end_ns, duration_ns, short_name,
         attributes
-    from classed_ops
-    where class = 'communication' and end_ns is not null
+    from gpu_ops
+    where end_ns is not null and (kind, name) in (
+        select (kind, name) from op_names where class = 'communication'
+    )
 ),
 around as not materialized (
     select id, parent_id, name, input_shapes, input_types, attributes

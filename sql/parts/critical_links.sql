@@ -51,7 +51,7 @@ windows as materialized (
             union all
             select (process, step)
             from step_ops
-            where getvariable('range_pattern') is not null or getvariable('origin_ns') is not null
+            where cuts_time()
         )
         union all
         select process, null, min(start_ns), max(end_ns)

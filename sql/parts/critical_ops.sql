@@ -41,7 +41,9 @@ finishes as materialized (
 blocking as materialized (
     select id, process, thread, name, start_ns, end_ns
     from unfiltered.api_calls
-    where end_ns is not null and may_wait(name) and process in (select process from processes)
+    where end_ns is not null
+        and name in (from call_names where may_wait(name))
+        and process in (select process from processes)
 ),
 wait_ends as (
     -- A copy waits for itself, and a call that names a stream for that.
@@ -64,7 +66,9 @@ wait_ends as (
     asof join (
         select process, coalesce(stream, -2) as scope, end_ns, max(id) as id
         from (
-            select process, null as stream, end_ns, id from ops
+            select process, null as stream, end_ns, id
+            from ops
+            where process in (select process from blocking where not contains(name, 'Memcpy'))
             union all
             select process, stream, end_ns, id
             from ops
@@ -95,24 +99,39 @@ waits as materialized (
         struct_pack(resumed_ns := end_ns, place := -id, name, op_id, op_end_ns) as wait
     from waited
     asof left join (
-        select process, call_start_ns as next_launch_ns from ops where call_start_ns is not null
+        select process, call_start_ns as next_launch_ns
+        from ops
+        where call_start_ns is not null and process in (select process from waited)
     ) as launches on launches.process = waited.process and waited.start_ns < next_launch_ns
 ),
 latest_waits as materialized (select process, scope, end_ns, max(wait) as wait from waits group by all),
 -- Only at these can the path enter a stream.
-entries as (
+entries as materialized (
+    select id, process, device, stream, end_ns, cause
     from ops
     where id in (
         select op_id from waited union all select cause_id from ops union all select id from finishes
     )
 ),
+-- A stretch begins at its head. Far from any entry, only the last head of a block of ids can be one's.
+openers as not materialized (select process, device, stream, id from ops where cause != 'stream'),
+headed as (
+    select entries.*, head.id as head_id
+    from (from entries where cause = 'stream') as entries
+    asof join (
+        from openers where id >> 8 in (select id >> 8 from entries where cause = 'stream')
+        union all
+        select process, device, stream, max(id) from openers group by process, device, stream, id >> 8
+    ) as head using (process, device, stream, id)
+    union all
+    select *, id from entries where cause != 'stream'
+),
 heads as (
     select
-        entries.id, entries.process, entries.device, entries.stream, entries.end_ns, entries.place,
-        head.id as head_id, head.place as head_place, head.cause_id, head.api_call_id,
+        headed.* exclude (cause), head.cause_id, head.api_call_id,
         if(head.cause = 'launch', least(head.call_start_ns, head.start_ns), null) as left_ns
-    from entries
-    asof join (from ops where cause != 'stream') as head using (process, device, stream, id)
+    from headed
+    join ops as head on head.id = head_id
 ),
 departures as (
     select heads.*, thread, call_name
@@ -152,15 +171,30 @@ walk(id, jump, is_reached) as (
 taken as materialized (
     from hops
     where id < 0 or id in (select id from finishes union all select jump from walk where is_reached)
+),
+stretches as materialized (select process, device, stream, head_id, id, end_ns from taken where head_id < id),
+members as (
+    select followers.process, followers.id, stretches.end_ns
+    from (
+        select process, device, stream, id
+        from ops
+        semi join stretches using (process, device, stream)
+        where cause = 'stream'
+    ) as followers
+    asof join stretches on stretches.process = followers.process and stretches.device = followers.device
+        and stretches.stream = followers.stream and followers.id <= stretches.id
+    where followers.id > head_id
+    union all by name
+    select process, head_id as id, end_ns, left_ns, call_name, thread, wait_before from taken
 )
 select
-    process,
-    class,
+    members.process,
+    if(members.id is null, null, op_class(named.kind, named.name)) as class,
     short_name,
-    nullif(device, -1) as device,
-    nullif(stream, -1) as stream,
+    named.device,
+    named.stream,
     -- No link outlasts the operation at which the path leaves its stream.
-    least(greatest(start_ns, ops.ready_ns), members.end_ns) as start_ns,
+    least(greatest(ops.start_ns, ops.ready_ns), members.end_ns) as start_ns,
     least(ops.end_ns, members.end_ns) as end_ns,
     coalesce(ops.ready_ns, wait_before.op_end_ns) as ready_ns,
     left_ns,
@@ -168,11 +202,6 @@ select
     thread,
     wait_before.name as wait_name,
     wait_before.resumed_ns
-from (
-    select process, device, stream, end_ns, unnest(range(head_place + 1, place + 1)) as place
-    from taken
-    union all by name
-    select process, device, stream, end_ns, head_place as place, left_ns, call_name, thread, wait_before
-    from taken
-) as members
-left join ops using (process, device, stream, place)
+from members
+left join ops using (id)
+left join unfiltered.gpu_ops as named using (id)

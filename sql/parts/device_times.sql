@@ -19,10 +19,14 @@ with swept as (
         max(if(class = 'compute', end_ns, null)) over earlier as compute_reach_ns,
         max(if(class = 'communication', end_ns, null)) over earlier as comm_reach_ns
     from classed_ops
-    where end_ns is not null
+    where end_ns is not null and may_overlap(gap_ns, end_ns)
     window earlier as (
         partition by process, device order by id rows between unbounded preceding and 1 preceding
     )
+    union all by name
+    select process, device, class, start_ns, end_ns, added_busy_ns
+    from classed_ops
+    where end_ns is not null and not may_overlap(gap_ns, end_ns)
 )
 select
     process,

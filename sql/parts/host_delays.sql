@@ -41,6 +41,7 @@ allocated as (
         on until.process = gaps.process and until.thread = gaps.thread
         and gaps.start_ns + late_ns >= until.start_ns
 ),
+waits as materialized (from host_waits join host_threads using (process, thread) where blocked_ns > 0),
 resumed as (
     select
         process,
@@ -50,6 +51,7 @@ resumed as (
         arg_min(device, id) as device,
         arg_min(start_ns, id) as idle_from_ns
     from starved
+    where process in (select process from waits)
     group by all
 ),
 -- A wait drained the device if that was idle by its return, and until the next launch.
@@ -61,26 +63,30 @@ drains as materialized (
         resumed.lead_thread,
         sum(blocked_ns) as lead_ns,
         list(id) as wait_ids
-    from (from host_waits join host_threads using (process, thread) where blocked_ns > 0) as waits
+    from waits
     asof join resumed
         on resumed.process = waits.process and resumed.lead_thread = waits.lead_thread
         and waits.end_ns <= call_start_ns
     where idle_from_ns <= waits.end_ns
     group by all
 ),
+drained as (
+    select gaps.*, gap_id as drain_id, lead_ns
+    from (from starved where process in (select process from drains)) as gaps
+    asof left join (select * exclude (wait_ids) from drains) as drains
+        on drains.process = gaps.process and drains.device = gaps.device
+        and drains.lead_thread = gaps.lead_thread and gaps.id >= gap_id
+    union all by name
+    from starved where process not in (select process from drains)
+),
 shared as (
     select
-        starved.*,
+        drained.*,
         greatest(0, least(late_ns, coalesce(spent_ns, 0))) as allocation_ns,
         host_ns - staging_ns - allocation_ns as rest_ns,
-        least(rest_ns, stall_ns()) as open_ns,
-        gap_id as drain_id,
-        lead_ns
-    from starved
+        least(rest_ns, stall_ns()) as open_ns
+    from drained
     left join allocated using (id)
-    asof left join (select * exclude (wait_ids) from drains) as drains
-        on drains.process = starved.process and drains.device = starved.device
-        and drains.lead_thread = starved.lead_thread and starved.id >= gap_id
 ),
 -- The lead that a wait gave up would have covered the gaps after it, until it was used up.
 synced as (

@@ -36,9 +36,14 @@ ranked as (
     from known
     left join backward using (process, thread)
 )
-select
-    process,
-    thread,
-    if(is_backward, main_thread, thread) as lead_thread,
-    if(is_backward or phases = 0, main_thread, thread) as phase_thread
-from ranked
+-- Passing through a list tells the planner that these are few, so that no join is built on events.
+select unnest(threads, recursive := true)
+from (
+    select list({
+        process: process,
+        thread: thread,
+        lead_thread: if(is_backward, main_thread, thread),
+        phase_thread: if(is_backward or phases = 0, main_thread, thread)
+    }) as threads
+    from ranked
+)

@@ -9,9 +9,11 @@
 --   end_ns       BIGINT   When it returned.
 --   duration_ns  BIGINT   How long it took.
 --   blocked_ns   BIGINT   That less the time of its own copy.
-with blocking_copies as (
+with
+blocking_copies as materialized (
     select api_call_id as id, sum(duration_ns) as copy_ns
     from launched_ops
+    join (select id as api_call_id, name as call_name from unfiltered.api_calls) using (api_call_id)
     where kind = 'copy' and end_ns <= call_end_ns and if(
         contains(call_name, 'Async'),
         direction = 'device_to_host' and memory = 'pageable',
@@ -23,10 +25,8 @@ waits as materialized (
     select id, parent_id, process, thread, name, range_id, end_ns, duration_ns, copy_ns
     from api_calls
     left join blocking_copies using (id)
-    where domain is distinct from 'profiler' and (
-        copy_ns is not null
-        or regexp_matches(name, 'Synchronize|^cl(Finish|WaitForEvents)$|^hsa_signal_wait')
-    )
+    where domain is distinct from 'profiler'
+        and (copy_ns is not null or name in (from call_names where is_synchronizing(name)))
 )
 select
     id,

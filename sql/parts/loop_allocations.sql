@@ -15,11 +15,11 @@ calls as materialized (
         id, parent_id, process, thread, name, start_ns, end_ns,
         regexp_matches(name, 'Free|Unregister|Unmap|Release') as is_release
     from api_calls
-    where end_ns is not null and regexp_matches(
+    where end_ns is not null and name in (from call_names where regexp_matches(
         name,
         '^(cuda|hip(Ext|Host)?)(Malloc|Free)|^(cuda|hip|cuMem)Host(Alloc|Register|Unregister)'
         || '|^(cu|hip|ze)Mem(Alloc|Free|Create|Release|Map|Unmap)'
-    )
+    ))
 ),
 placed as materialized (
     select

@@ -10,9 +10,6 @@
 --   process        INTEGER  Its process.
 --   device         INTEGER  Its device; -1 if unknown.
 --   stream         BIGINT   Its stream; -1 if unknown.
---   place          BIGINT   Counts from 1 on that stream.
---   class          VARCHAR  `compute`, `communication` or `copy`.
---   short_name     VARCHAR  Its short name.
 --   start_ns       BIGINT   Start.
 --   end_ns         BIGINT   End.
 --   api_call_id    BIGINT   Its launch.
@@ -21,54 +18,58 @@
 --   cause_id       BIGINT   The operation on the other stream.
 --   ready_ns       BIGINT   When the operation that it waited for ended.
 with
-queued as materialized (
+queued as not materialized (
     select
-        ops.id,
-        ops.process,
+        id,
+        process,
         coalesce(device, -1) as device,
         coalesce(stream, -1) as stream,
-        op_class(kind, ops.name) as class,
-        short_name,
-        ops.start_ns,
-        ops.end_ns,
+        start_ns,
+        end_ns,
         api_call_id,
-        calls.start_ns as call_start_ns,
+        graph_id,
+        launch_start_ns as call_start_ns,
         -- Of a call that outlasts the start, we know only that the work was sent after it began.
         case
-            when calls.end_ns <= ops.start_ns then calls.end_ns
-            when calls.start_ns is not null then least(calls.start_ns, ops.start_ns)
+            when launch_start_ns + launch_duration_ns <= start_ns then launch_start_ns + launch_duration_ns
+            when launch_start_ns is not null then least(launch_start_ns, start_ns)
         end as sent_ns,
-        graph_id is not null or contains(calls.name, 'GraphLaunch') as is_in_graph,
-        row_number() over on_stream as place,
-        max(ops.end_ns) over on_stream as freed_ns,
-        lag(api_call_id, 1, 0) over on_stream as previous_call_id
-    from unfiltered.gpu_ops as ops
-    left join unfiltered.api_calls as calls on calls.id = api_call_id
-    where ops.end_ns is not null and ops.process in (select process from processes)
-    window on_stream as (
-        partition by ops.process, device, stream order by ops.id
-        rows between unbounded preceding and 1 preceding
-    )
+        start_ns - stream_gap_ns as freed_ns,
+        coalesce(greatest(sent_ns, freed_ns), 0) as able_ns
+    from unfiltered.gpu_ops
+    where end_ns is not null and process in (select process from processes)
 ),
 -- A process with one stream has nothing else to wait for.
-waiting as not materialized (
-    select *, coalesce(greatest(sent_ns, freed_ns), 0) as able_ns
-    from queued
-    where start_ns > able_ns and process in (
-        select process from queued group by 1
-        having min(stream) < max(stream) or min(device) < max(device)
-    )
+streamed as materialized (
+    select process from queued group by 1 having min(stream) < max(stream) or min(device) < max(device)
 ),
+orderings as materialized (
+    select process, id as call_id, contains(name, 'GraphLaunch') as is_graph
+    from unfiltered.api_calls
+    where name in (from call_names where regexp_matches(name, 'GraphLaunch|StreamWaitEvent'))
+        and process in (from streamed)
+),
+event_waits as materialized (from orderings where not is_graph),
 delayed as materialized (
     select id, process, device, start_ns, able_ns
-    from waiting
-    where is_in_graph or start_ns - able_ns > launch_latency_ns()
+    from queued
+    where start_ns > able_ns and process in (from streamed) and (
+        start_ns - able_ns > launch_latency_ns()
+        or graph_id is not null
+        or api_call_id in (select call_id from orderings where is_graph)
+    )
     union all
-    select id, waits.process, device, start_ns, able_ns
-    from (from waiting where api_call_id > previous_call_id + 1) as ops
-    asof join (
-        select process, id as call_id from unfiltered.api_calls where contains(name, 'StreamWaitEvent')
-    ) as waits on waits.process = ops.process and api_call_id > call_id
+    select id, ops.process, device, start_ns, able_ns
+    from (
+        select
+            *,
+            lag(api_call_id, 1, 0) over (partition by process, device, stream order by id)
+                as previous_call_id
+        from queued
+        where process in (select process from event_waits)
+        qualify start_ns > able_ns and api_call_id > previous_call_id + 1
+    ) as ops
+    asof join event_waits on event_waits.process = ops.process and api_call_id > call_id
     where call_id > previous_call_id
 ),
 endings as materialized (
@@ -99,9 +100,6 @@ select
     process,
     device,
     stream,
-    place,
-    class,
-    short_name,
     start_ns,
     end_ns,
     api_call_id,

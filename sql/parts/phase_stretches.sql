@@ -10,11 +10,11 @@
 with
 phases as materialized (from phase_ranges),
 edges as (
-    select process, thread, start_ns as at_ns, 1 as change, id from phases
+    select process, thread, start_ns as at_ns, 1 as change, id, end_ns from phases
     union all
-    select process, thread, end_ns, -1, id from phases
+    select process, thread, end_ns, -1, id, null from phases
     union all
-    select distinct process, thread, -9223372036854775807, 0, 0 from phases
+    select distinct process, thread, -9223372036854775807, 0, 0, null from phases
 ),
 counted as (
     select
@@ -25,7 +25,8 @@ counted as (
         row_number() over so_far as turn,
         (sum(change) over so_far)::INT as open_count,
         lead(at_ns, 1, 9223372036854775807) over so_far as until_ns,
-        last_value(opened ignore nulls) over so_far as newest
+        last_value(opened ignore nulls) over so_far as newest,
+        last_value(end_ns ignore nulls) over so_far as newest_end_ns
     from edges
     window so_far as (partition by process, thread order by at_ns, change, id rows unbounded preceding)
 ),
@@ -45,8 +46,7 @@ select
     stacked.thread,
     at_ns as start_ns,
     until_ns as end_ns,
-    -- Ranges that overlap without nesting are no stack: the newest wins while it is open.
-    case when new.end_ns > at_ns then new.name when top.end_ns > at_ns then top.name end as name
+    if(phases.end_ns > at_ns, name, null) as name
 from stacked
-left join phases as new on new.id = newest
-left join phases as top on top.id = topmost
+-- Ranges that overlap without nesting are no stack: the newest wins while it is open.
+left join phases on phases.id = if(newest_end_ns > at_ns, newest, topmost)

@@ -18,7 +18,7 @@ used as (
 )
 select
     if(
-        getvariable('range_pattern') is null and getvariable('origin_ns') is null,
+        not cuts_time(),
         (select duration_ns from runs),
         (select max(last_ns) - min(first_ns) from events)
     ) as run_ns,

@@ -18,7 +18,8 @@
 --   is_tiny        BOOLEAN  The operation is a tiny kernel, launched singly, and one of 100 or more
 --                           that its device waited for.
 --   spacing_ns     BIGINT   For such a kernel, the launch latency that is not in `host_ns`.
-with judged as (
+with
+judged as materialized (
     select
         gaps.id,
         gaps.process,
@@ -31,25 +32,27 @@ with judged as (
         late_ns,
         rest_cause,
         if(
-            rest_cause = 'launch latency' and launch_delay_ns <= launch_latency_ns(),
+            rest_cause = 'launch latency' and gaps.end_ns - call_end_ns <= launch_latency_ns(),
             gaps.end_ns - gaps.start_ns,
             greatest(late_ns, least(coalesce(call_end_ns, 0), gaps.end_ns) - gaps.start_ns)
         ) as host_ns,
-        if(is_staged_copy(source_memory, memory, bytes), host_ns - late_ns, 0) as staging_ns,
-        kind = 'kernel' and duration_ns < tiny_kernel_ns() and coalesce(graph_id, 0) = 0
-            and not contains(coalesce(call_name, ''), 'Graph') as is_short
+        if(is_staged, host_ns - late_ns, 0) as staging_ns,
+        is_short and api_call_id not in (
+            select id from unfiltered.api_calls where contains(name, 'Graph')
+        ) as is_single
     from idle_gaps as gaps
-    join gpu_ops using (id)
     left join host_threads on host_threads.process = gaps.process and host_threads.thread = gaps.thread
     where call_start_ns is not null
-)
+),
+swarms as (select process, device, count(*) >= 100 as is_swarm from judged where is_single group by all)
 select
-    * exclude (rest_cause, is_short),
-    is_short and sum(is_short::INT) over (partition by process, device) >= 100 as is_tiny,
+    judged.* exclude (rest_cause, is_single),
+    is_single and is_swarm as is_tiny,
     if(
         is_tiny and rest_cause = 'launch latency',
         least(end_ns - start_ns - host_ns, launch_latency_ns()),
         0
     ) as spacing_ns
 from judged
-qualify host_ns + spacing_ns > 0
+left join swarms on swarms.process = judged.process and swarms.device is not distinct from judged.device
+where host_ns + spacing_ns > 0

@@ -55,7 +55,7 @@ measured as materialized (
 -- PyTorch's backward threads launch on behalf of the thread that waits for them.
 leads as materialized (select process, thread, lead_thread from host_threads),
 launched as materialized (
-    select process, lead_thread, call_start_ns as at_ns, 0 as reach_ns, columns('^_')
+    select process, lead_thread, call_start_ns as at_ns, columns('^_')
     from measured
     join (select id, process, thread, call_start_ns from launched_ops) using (id)
     join leads using (process, thread)
@@ -80,12 +80,24 @@ regions as (
         and regions.lead_thread = launched.lead_thread and start_ns <= launched.at_ns
     where launched.at_ns < end_ns
 ),
-line as (
-    select process, lead_thread, name, from_ns as at_ns, end_ns - from_ns - 1 as reach_ns
-    from regions
-    where from_ns < end_ns
-    union all by name
-    from launched
+line as materialized (
+    select *, row_number() over (partition by process, lead_thread order by at_ns, end_ns nulls last) as place
+    from (
+        select process, lead_thread, name, from_ns as at_ns, end_ns from regions where from_ns < end_ns
+        union all by name
+        from launched
+    )
+),
+-- A frame of so many rows is many times faster than a frame of so much time.
+framed as (
+    select opened.*, greatest(0, latest.place - opened.place) as reach
+    from (from line where end_ns is not null) as opened
+    asof join (
+        select process, lead_thread, at_ns, max(place) as place from line where end_ns is null group by all
+    ) as latest on latest.process = opened.process and latest.lead_thread = opened.lead_thread
+        and opened.end_ns > latest.at_ns
+    union all
+    select *, 0 from line where end_ns is null
 ),
 sums as (
     select 'kernel' as scope, name, min(short_name) as short_name, sum(columns('^_'))
@@ -94,11 +106,10 @@ sums as (
     union all by name
     select 'region' as scope, name, name as short_name, sum(columns('^_'))
     from (
-        select name, at_ns, sum(columns('^_')) over (
-            partition by process, lead_thread order by at_ns
-            range between current row and reach_ns following
+        select name, sum(columns('^_')) over (
+            partition by process, lead_thread order by place rows between current row and reach following
         )
-        from line
+        from framed
     )
     where name is not null and _calls > 0
     group by name

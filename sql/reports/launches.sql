@@ -31,7 +31,7 @@ with timed as (
         duration_ns as run_ns,
         if(end_ns < call_end_ns, call_end_ns, end_ns) - call_start_ns as total_ns
     from launched_ops
-    where api_call_id is not null
+    join (select id as api_call_id, name as call_name from unfiltered.api_calls) using (api_call_id)
 )
 select
     any_value(short_name) as short_name,

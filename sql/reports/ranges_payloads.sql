@@ -12,17 +12,18 @@
 --   projected_ns    BIGINT   As in the report `ranges`.
 --   process_gpu_ns  BIGINT   `gpu_ns`, plus the work that other threads launched meanwhile.
 --   domain          VARCHAR  Its NVTX domain.
+with carrying as not materialized (from ranges where payload is not null)
 select
     name,
     payload,
     count(*) as instances,
     sum(duration_ns)::BIGINT as host_ns,
-    sum(gpu_ops)::BIGINT as gpu_ops,
-    sum(gpu_ns)::BIGINT as gpu_ns,
-    sum(projected_ns)::BIGINT as projected_ns,
-    sum(process_gpu_ns)::BIGINT as process_gpu_ns,
+    coalesce(sum(gpu_ops), 0)::BIGINT as gpu_ops,
+    coalesce(sum(gpu_ns), 0)::BIGINT as gpu_ns,
+    coalesce(sum(projected_ns), 0)::BIGINT as projected_ns,
+    coalesce(sum(process_gpu_ns), 0)::BIGINT as process_gpu_ns,
     domain
-from projected_ranges
-where payload is not null
+from carrying
+left join work_in('carrying') using (id)
 group by name, domain, payload
 order by name, domain, min(payload_value), payload

@@ -17,16 +17,16 @@
 --   tree_level      INTEGER  How many ancestors it has.
 with recursive
 named as materialized (
-    select id, parent_id, range_label(name) as name
+    select id, parent_id, range_label(name) as name, duration_ns
     from ranges
 ),
 -- A node is known by a hash of the names on its path.
 paths as (
-    select id, name, null::VARCHAR as parent, md5(coalesce(name, '')) as node
+    select id, name, duration_ns, null::UBIGINT as parent, hash(coalesce(name, '')) as node
     from named
     where parent_id is null or parent_id not in (select id from named)
     union all
-    select named.id, named.name, node, md5(concat(node, named.name))
+    select named.id, named.name, named.duration_ns, node, hash(node, coalesce(named.name, ''))
     from paths
     join named on named.parent_id = paths.id
 ),
@@ -38,13 +38,13 @@ nodes as materialized (
         min(paths.name) as name,
         count(*) as instances,
         sum(duration_ns)::BIGINT as host_ns,
-        sum(gpu_ops)::BIGINT as gpu_ops,
-        sum(gpu_ns)::BIGINT as gpu_ns,
+        coalesce(sum(gpu_ops), 0)::BIGINT as gpu_ops,
+        coalesce(sum(gpu_ns), 0)::BIGINT as gpu_ns,
         coalesce(sum(own_ns), 0)::BIGINT as self_gpu_ns,
-        sum(process_gpu_ns)::BIGINT as process_gpu_ns,
+        coalesce(sum(process_gpu_ns), 0)::BIGINT as process_gpu_ns,
         row_number() over (order by host_ns desc nulls first, min(paths.name), node)::INT as place
     from paths
-    join projected_ranges using (id)
+    left join range_work using (id)
     left join launched using (id)
     group by node, parent
 ),

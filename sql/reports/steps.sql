@@ -21,7 +21,7 @@
 --   projected_ns  BIGINT   From the start of the first operation to the end of the last.
 with work as (
     select
-        step_ops.process,
+        process,
         step,
         count(*) as gpu_ops,
         sum(duration_ns) as gpu_ns,
@@ -30,7 +30,6 @@ with work as (
         sum(duration_ns) filter (kind = 'kernel') as kernel_ns,
         max(end_ns) - min(start_ns) as projected_ns
     from step_ops
-    join spaced_ops using (id)
     group by all
 )
 select

@@ -15,22 +15,6 @@
 --   concurrent_ns       BIGINT   Busy time in which another stream of the device was busy too.
 --   concurrent_percent  DOUBLE   That as a part of the busy time.
 with
-swept as (
-    select
-        process,
-        device,
-        stream,
-        start_ns,
-        end_ns,
-        uncovered(start_ns, end_ns, max(end_ns) over (
-            partition by process, device, stream order by id
-            rows between unbounded preceding and 1 preceding
-        )) as added_ns,
-        coalesce(alone_ns, 0) as alone_ns
-    from gpu_ops
-    left join alone_times using (id)
-    where end_ns is not null
-),
 used as (
     select
         process,
@@ -38,9 +22,10 @@ used as (
         stream,
         count(*) as gpu_ops,
         max(end_ns) - min(start_ns) as span_ns,
-        sum(added_ns)::BIGINT as busy_ns,
-        sum(added_ns - alone_ns)::BIGINT as concurrent_ns
-    from swept
+        sum(greatest(0, end_ns - from_ns))::BIGINT as busy_ns,
+        (busy_ns - coalesce(sum(alone_ns), 0))::BIGINT as concurrent_ns
+    from stream_turns
+    left join alone_times using (id)
     group by all
 )
 select

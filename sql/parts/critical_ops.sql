@@ -172,7 +172,9 @@ taken as materialized (
     from hops
     where id < 0 or id in (select id from finishes union all select jump from walk where is_reached)
 ),
-stretches as materialized (select process, device, stream, head_id, id, end_ns from taken where head_id < id),
+stretches as materialized (
+    select process, device, stream, head_id, id, end_ns from taken where head_id < id
+),
 members as (
     select followers.process, followers.id, stretches.end_ns
     from (

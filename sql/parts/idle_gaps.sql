@@ -21,9 +21,15 @@ with
 -- Only a process with several streams can wait for one. If it has one device, and all of its
 -- operations take time, the last of them to end before a gap is the one that opens the gap.
 streamed as materialized (
-    select process, count(distinct [device]) = 1 and min(least_ns) > 0
-        and getvariable('origin_ns') is null as is_plain
-    from (select process, device, stream, min(duration_ns) as least_ns from unfiltered.gpu_ops group by all)
+    select
+        process,
+        count(distinct [device]) = 1 and min(least_ns) > 0 and getvariable('origin_ns') is null
+            as is_plain
+    from (
+        select process, device, stream, min(duration_ns) as least_ns
+        from unfiltered.gpu_ops
+        group by all
+    )
     group by process
     having count(*) > 1
 ),
@@ -43,7 +49,8 @@ gaps as not materialized (
         kind = 'kernel' and duration_ns < tiny_kernel_ns() and coalesce(graph_id, 0) = 0 as is_short,
         coalesce(
             process in (select process from streamed)
-            and (call_end_ns <= from_ns or process in (select process from streamed where not is_plain)),
+            and (call_end_ns <= from_ns
+                or process in (select process from streamed where not is_plain)),
             false
         ) as may_be_queued
     from spaced_ops

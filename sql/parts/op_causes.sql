@@ -31,7 +31,8 @@ queued as not materialized (
         launch_start_ns as call_start_ns,
         -- Of a call that outlasts the start, we know only that the work was sent after it began.
         case
-            when launch_start_ns + launch_duration_ns <= start_ns then launch_start_ns + launch_duration_ns
+            when launch_start_ns + launch_duration_ns <= start_ns
+                then launch_start_ns + launch_duration_ns
             when launch_start_ns is not null then least(launch_start_ns, start_ns)
         end as sent_ns,
         start_ns - stream_gap_ns as freed_ns,

@@ -81,7 +81,10 @@ regions as (
     where launched.at_ns < end_ns
 ),
 line as materialized (
-    select *, row_number() over (partition by process, lead_thread order by at_ns, end_ns nulls last) as place
+    select
+        *,
+        row_number() over (partition by process, lead_thread order by at_ns, end_ns nulls last)
+            as place
     from (
         select process, lead_thread, name, from_ns as at_ns, end_ns from regions where from_ns < end_ns
         union all by name
@@ -93,7 +96,10 @@ framed as (
     select opened.*, greatest(0, latest.place - opened.place) as reach
     from (from line where end_ns is not null) as opened
     asof join (
-        select process, lead_thread, at_ns, max(place) as place from line where end_ns is null group by all
+        select process, lead_thread, at_ns, max(place) as place
+        from line
+        where end_ns is null
+        group by all
     ) as latest on latest.process = opened.process and latest.lead_thread = opened.lead_thread
         and opened.end_ns > latest.at_ns
     union all
@@ -107,7 +113,8 @@ sums as (
     select 'region' as scope, name, name as short_name, sum(columns('^_'))
     from (
         select name, sum(columns('^_')) over (
-            partition by process, lead_thread order by place rows between current row and reach following
+            partition by process, lead_thread order by place
+            rows between current row and reach following
         )
         from framed
     )

@@ -37,6 +37,8 @@ def test_every_report_runs_and_the_sums_hold(path, caplog, monkeypatch):
     caplog.set_level(logging.INFO, "gputrace")
     session = gputrace.open(path, salvage=True)._session({})
     findings = analyze.findings(session).frame()
+    for part in ("range_work", "step_windows"):  # planned once, for the reports that share them
+        session.keep(part)
     found = {}
     for name in REPORTS:
         caplog.clear()

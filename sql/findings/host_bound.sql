@@ -8,20 +8,31 @@ costs as (
         count(*) as gaps,
         max(other_ns) as longest_ns,
         arg_max(id, (other_ns, id)) as longest_id,
-        2 * coalesce(sum(other_ns) filter (other_ns >= stall_ns()), 0) > cost_ns as is_stalling
+        count(*) filter (other_ns >= stall_ns()) as pauses,
+        coalesce(sum(other_ns) filter (other_ns >= stall_ns()), 0) as paused_ns,
+        2 * paused_ns > cost_ns as is_stalling
     from host_delays
     where other_ns > 0
     group by all
 ),
 by_range as (
-    select delays.process, delays.device, range, sum(idle_ns::DOUBLE * other_ns / gap_ns) as spent_ns
+    select
+        delays.process,
+        delays.device,
+        range,
+        sum(idle_ns::DOUBLE * other_ns / gap_ns) as spent_ns,
+        sum(idle_ns) filter (other_ns >= stall_ns()) as stalled_ns
     from host_delays as delays
     join idle_pieces using (id)
     where other_ns > 0
     group by all
 ),
 places as (
-    select process, device, costliest(coalesce(range, 'no range'), spent_ns) as listed
+    select
+        process,
+        device,
+        costliest(coalesce(range, 'no range'), spent_ns) as listed,
+        arg_max(range, (stalled_ns, range)) filter (stalled_ns > 0) as paused_in
     from by_range
     group by all
     having count(range) > 0
@@ -44,6 +55,12 @@ select
             'The GPU had no work {}, for up to {}.', counted(gaps, 'time'), duration_text(longest_ns)
         ),
         ' The host was mostly in ' || listed || '.',
+        -- Among many short gaps, a pause that recurs has another cause and another remedy.
+        case when not is_stalling and pauses >= 3 and 5 * paused_ns > cost_ns then format(
+            ' {} of it is {} of over 1ms{}: look there for input, logging or other host work.',
+            duration_text(paused_ns), counted(pauses, 'pause'),
+            coalesce(', mostly in ' || paused_in, '')
+        ) end,
         case when 2 * longest_ns > cost_ns then format(
             ' Most of it is one pause; if that is start-up, leave it out with --from {}us.',
             at_ns // 1000

@@ -2,14 +2,22 @@
 --
 -- Columns:
 --   run_ns       BIGINT  From the first event to the end of the last. With `--range`, `--from` or
---                        `--to`, of the calls and operations that are left.
+--                        `--to`, of the calls and operations that are left. Of several ranks, whose
+--                        clocks may be far apart, the longest rank's calls and operations.
 --   gpu_span_ns  BIGINT  The longest span of a device's operations.
 --   gpu_busy_ns  BIGINT  That device's busy time.
 with
 events as (
-    select min(start_ns) as first_ns, max(end_ns) as last_ns from gpu_ops
+    select process, min(start_ns) as first_ns, max(end_ns) as last_ns from gpu_ops group by all
     union all
-    select min(start_ns), max(end_ns) from api_calls
+    select process, min(start_ns), max(end_ns) from api_calls group by all
+),
+ranks as (
+    select max(last_ns) - min(first_ns) as length_ns
+    from events
+    join unfiltered.processes using (process)
+    where (select count(distinct rank) > 1 from unfiltered.processes)
+    group by rank
 ),
 used as (
     select max(end_ns) - min(start_ns) as span_ns, sum(added_busy_ns)::BIGINT as busy_ns
@@ -17,11 +25,11 @@ used as (
     group by process, device
 )
 select
-    if(
+    coalesce((select max(length_ns) from ranks), if(
         not cuts_time(),
         (select duration_ns from runs),
         (select max(last_ns) - min(first_ns) from events)
-    ) as run_ns,
+    )) as run_ns,
     max(span_ns) as gpu_span_ns,
     arg_max(busy_ns, (span_ns, busy_ns)) as gpu_busy_ns
 from used

@@ -26,7 +26,7 @@ select
     compute_sum_ns,
     clock_offset_ns as offset_ns,
     case
-        when count(*) over () = 1 then 'unknown: ingest all ranks together'
+        when count(*) over () = 1 then 'unknown: it takes all ranks together'
         when is_straggler then if(cause = 'compute', 'slow kernels', 'late, not by its kernels')
         when matched = 0 then 'unknown: it shares no collective'
         when slower_ns > 0 then 'slow kernels, but not steadily waited for'

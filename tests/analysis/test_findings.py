@@ -190,3 +190,15 @@ def test_formats_filters_and_hostile_names(tmp_path):
     assert (late["code"], late["cost_ns"]) == ("pageable_copy", 2 * MS)
     shown = cli("analyze", "--show-sql", "pageable_copy").stdout
     assert json.loads(cli("sql", path, "-f", "json", input=shown).stdout)[0]["cost_ns"] == 2 * MS
+
+
+def test_a_recurring_pause_is_named_among_many_short_gaps(tmp_path):
+    def body(program):
+        for _ in range(10):
+            program.launch(100 * US)
+            program.work(600 * US, "dispatch")
+        program.launch(100 * US)
+        program.work(3 * MS, "log")
+
+    evidence = loop(body).run(tmp_path).analyze()["evidence"][0]
+    assert f"{ROUNDS - 1} pauses of over 1ms, mostly in log" in evidence

@@ -130,3 +130,10 @@ def test_without_collectives_the_same_kernels_are_compared(tmp_path, slow):
     records = [row for row in job.records if "nccl" not in row.get("name", "")]
     found = make_run(tmp_path, records).sql("select rank, cost_ns from stragglers")
     assert found.rows() == [(rank, pytest.approx(20 * MS, rel=0.2)) for rank in slow]
+
+
+def test_clocks_that_are_hours_apart_do_not_hide_a_straggler_from_analyze(tmp_path):
+    job = Job(slow={5: 1.2}, jitter=0, largest_offset_ns=10**13)
+    findings = make_run(tmp_path, job.records).analyze()
+    [straggler] = findings.filter(code="straggler").to_dicts()
+    assert (straggler["rank"], round(straggler["share_percent"])) == (5, 16)  # 2 ms of 12.5

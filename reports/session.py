@@ -141,8 +141,10 @@ class Session:
         self.connection.execute(f"set variable {name} = {literal(value)}")
 
     def provide_all(self) -> None:
-        of_store = catalog.paths("store") if self._spans_runs else ()
-        self.provide(" ".join([*catalog.paths("views"), *catalog.paths("macros"), *of_store]))
+        names = [*catalog.paths("views"), *catalog.paths("macros")]
+        if self._spans_runs:
+            names = [*filter(_suits_a_store, names), *catalog.paths("store")]
+        self.provide(" ".join(names))
 
     def provide(self, sql: str) -> None:
         """Create the views and macros that the text names."""
@@ -167,6 +169,14 @@ class Session:
                 head = "" if folder == "macros" else f'create view "{name}" as\n'
                 return head, catalog.get(folder, name).text
         return None
+
+
+def _suits_a_store(name: str) -> bool:
+    """Parts are of one run, and so is a macro that reads one."""
+    if name not in catalog.paths("macros"):
+        return name not in catalog.paths("parts")
+    code = _COMMENT.sub("", catalog.get("macros", name).text).lower()
+    return all(_suits_a_store(used) for _, used in _NAME.findall(code) if used != name)
 
 
 def _without_semicolon(statement: str) -> str:

@@ -166,3 +166,15 @@ def test_a_store_can_be_moved_and_read_without_gputrace(nights, tmp_path):
     assert "gemm" in cli("summary", moved, "--run", "1").stdout
     listed = json.loads(cli("store", "list", moved, "--format", "json").stdout)
     assert [run["labels"] for run in listed] == [{"night": str(n)} for n in (1, 2, 3)]
+
+
+def test_show_tables_lists_the_views_of_a_store(nights):
+    assert {"runs", "measures", "kernels"} <= set(nights.store.sql("show tables")["name"])
+
+
+@pytest.mark.parametrize(("command", "last"), [("list", "night=3"), ("trend", "learning")])
+def test_a_row_is_one_line_at_80_columns(nights, monkeypatch, command, last):
+    monkeypatch.setenv("COLUMNS", "80")
+    _, *rows = cli("store", command, nights.path).stdout.splitlines()
+    assert all(row.split()[0].isdigit() and len(row) <= 80 for row in rows)
+    assert last in rows[-1]

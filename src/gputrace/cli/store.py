@@ -61,7 +61,10 @@ def list_runs(store: StorePath, destination: Destination, name: OnlyName = None)
     Example:
       gputrace store list runs --name train
     """
-    destination.resolve().write_result(open_store(store)._listing(name))
+    from gputrace.reports.render.store import brief_listing
+
+    output, rows = destination.resolve(), open_store(store)._listing(name)
+    output.write_result(brief_listing(rows) if output.is_for_people else rows)
 
 
 @commands.command()
@@ -86,6 +89,7 @@ def trend(
       gputrace store trend runs --measure '*' -o trend.parquet
     """
     from gputrace.reports.regressions.trend import newest
+    from gputrace.reports.render.store import brief_trend
 
     output = destination.resolve()
     rows = open_store(store)._trend(name, measure).kept()
@@ -95,7 +99,7 @@ def trend(
         )
     if last := _TABLE_RUNS if last is None and output.is_for_people else last:
         rows = newest(rows, last)
-    output.write_result(rows.select("* exclude (full_name)") if output.is_for_people else rows)
+    output.write_result(brief_trend(rows) if output.is_for_people else rows)
 
 
 @commands.command()

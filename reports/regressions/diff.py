@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Mapping
 
 import pyarrow as pa
 
@@ -32,14 +33,7 @@ def diff(before: Session, after: Session) -> Query:
                 title = f"{before.filters.range} → {after.filters.range}"
                 session.set_variable("step_title", title)
     facts = {side: conditions(session) for side, session in sessions.items()}
-    for key, words in _CONDITIONS.items():
-        if (first := facts["before"][key]) != (second := facts["after"][key]):
-            log.warning("the %s differ: %s before, %s after", words, first, second)
-    for side, known in facts.items():
-        if known["problem"]:
-            log.warning("the run %s is incomplete. %s", side, known["problem"])
-        if known["replayed"]:
-            log.warning("the run %s replayed kernels for counters, which distorts times", side)
+    _warn_of(facts)
     if bool(facts["before"]["steps"]) != bool(facts["after"]["steps"]):
         log.warning("only one of the runs has steps, so they are compared as wholes")
         for session in sessions.values():
@@ -53,14 +47,25 @@ def diff_stored(before: StoredRun, after: StoredRun) -> Query:
     """The same from the store's summaries, which pruned runs have too. They leave out warm-up."""
     if bool(before.steps) != bool(after.steps):
         raise UsageError("only one of the runs has steps", "Compare runs that are not pruned.")
-    if before.devices != after.devices:
-        log.warning("the devices differ: %s before, %s after", before.devices, after.devices)
+    _warn_of({"before": vars(before), "after": vars(after)})
     session = Session(store_tables([before, after]), spans_runs=True)
     measured = {
         side: _table(session.query(f"from measures where run_id = {run.run_id}"))
         for side, run in (("before", before), ("after", after))
     }
     return _compared(session, measured)
+
+
+def _warn_of(facts: Mapping[str, Mapping[str, object]]) -> None:
+    for key, words in _CONDITIONS.items():
+        first, second = facts["before"][key], facts["after"][key]
+        if first and second and first != second:  # an empty run, or one that does not tell
+            log.warning("the %s differ: %s before, %s after", words, first, second)
+    for side, known in facts.items():
+        if known["problem"]:
+            log.warning("the run %s is incomplete. %s", side, known["problem"])
+        if known["replayed"]:
+            log.warning("the run %s replayed kernels for counters, which distorts times", side)
 
 
 def _table(query: Query) -> pa.Table:

@@ -19,6 +19,7 @@ from gputrace.reports.regressions.series import Floats, Mask, Roles, Sample, Ser
 from gputrace.schema.store import StoredRun
 
 _LASTING = 3  # runs in a row that make a change real
+_LEAST_PAUSE_NS = 1e6  # waking a thread or dispatching an operator takes well under this
 _LEAST_WORK = 2 / 3  # of both the usual operations and their time; with less, a run was cut short
 
 
@@ -106,7 +107,8 @@ class _Gate:
         cleared = np.maximum(allowed / 2, allowed - 2 * deviation)
         above, below = excess > np.where(self._regressed, cleared, allowed), excess < -dip
         self._follow_streaks(run, sample, above, below)
-        self._regressed = above & self._roles.gated & ~self._excused(sample, normal, allowed)
+        excused = self._excused(sample, normal, allowed) | self._offset_pauses(excess, deviation)
+        self._regressed = above & self._roles.gated & ~excused
         low, high = normal.value - dip, normal.value + allowed
         comparison = Comparison(self._roles, normal, low, high, least, self._regressed, self._since)
         if self._regressed.any() and not is_accepted:
@@ -143,7 +145,8 @@ class _Gate:
         # Setting up and tearing down count only where they are a real part of the run.
         outside = np.maximum(whole_ns * thresholds.share / 100 - level, self._least_cost(whole_ns))
         least = np.where(roles.main, self._least_cost(gpu_ns), outside)
-        least[roles.idle] = level[roles.span].sum() * thresholds.idle / 100
+        least[roles.idle | roles.pauses] = level[roles.span].sum() * thresholds.idle / 100
+        least[roles.pauses] = np.maximum(least, np.maximum(level, _LEAST_PAUSE_NS))[roles.pauses]
         return np.maximum(least, level * thresholds.slowdown / 100)
 
     def _follow_streaks(self, run: StoredRun, sample: Sample, above: Mask, below: Mask) -> None:
@@ -172,6 +175,15 @@ class _Gate:
             if saved and excess[changed].sum() <= slack:
                 excused |= changed
         return excused
+
+    def _offset_pauses(self, excess: Floats, deviation: Floats) -> Mask:
+        """Pauses that faster work left behind, that moved, or that many short gaps merged into."""
+        roles = self._roles
+        saved = max(0, -excess[roles.work & roles.main].sum())
+        saved -= np.minimum(excess[roles.pauses], 0).sum()
+        longer = (excess + deviation)[roles.span].sum()  # a quick host may hide some of it
+        offset: Mask = roles.pauses & ((saved > excess / 2) | (longer < excess / 2))
+        return offset & ~self._regressed
 
     def _learn(self, run: StoredRun, sample: Sample, *, inside: Mask, by_chance: Mask) -> None:
         assert self._baseline is not None

@@ -48,7 +48,8 @@ class Roles:
         self.idle_parts = where("kind", "idle") & self.main
         self.idle = self.idle_parts | (self.totals & where("name", "GPU idle"))
         self.span = self.totals & where("name", "GPU span")
-        self.gated = self.work | self.totals | self.idle_parts
+        self.pauses = where("kind", "pause") & self.main
+        self.gated = self.work | self.totals | self.idle_parts | self.pauses
         self.host_paced = where("paced_by", "host")
         self.peers = [
             np.flatnonzero((self.work | self.idle_parts) & self.main & where("paced_by", pace))

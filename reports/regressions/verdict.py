@@ -106,12 +106,14 @@ def _pair_replacements(regressions: list[Change], improvements: list[Change]) ->
 
 
 def _changes(series: Series, night: Night, chosen: Mask) -> list[Change]:
-    """A total is named only where no part of it is."""
+    """A total is named only where no part of it is, and a pause where no idle time is."""
     seen = night.comparison
     assert seen is not None
+    if (chosen & seen.roles.idle_parts).any():
+        chosen = chosen & ~seen.roles.pauses
     if (parts := chosen & ~seen.roles.totals).any():
         of_work = (parts & seen.roles.work).any()
-        of_idle = (parts & seen.roles.idle).any()
+        of_idle = (parts & (seen.roles.idle | seen.roles.pauses)).any()
         unexplained = np.where(seen.roles.idle, not of_idle, not of_work) & ~seen.roles.span
         chosen = parts | (chosen & unexplained)
     changes = [_change(series, night, int(place)) for place in np.flatnonzero(chosen)]
@@ -166,5 +168,6 @@ def _notes(night: Night, earlier: Sequence[StoredRun]) -> list[str]:
         )
         notes.append(f"It differs from the run before ({differences}), so it has its own baseline.")
     elif timed and timed[-1].steps != run.steps:
-        notes.append(f"It has {run.steps} steps; the run before had {timed[-1].steps}.")
+        steps = units.counted(run.steps, "step")
+        notes.append(f"It has {steps}; the run before had {timed[-1].steps}.")
     return notes

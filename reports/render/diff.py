@@ -16,7 +16,7 @@ ROWS = 10  # of each section, unless --top says otherwise
 _SECTIONS = {
     "Totals": ("total",),
     "Kernels and copies": ("kernel", "copy", "memset", "graph"),
-    "Idle time": ("idle",),
+    "Idle time": ("idle", "pause"),
     "Ranges, on the host": ("range",),
     "API calls": ("api",),
 }

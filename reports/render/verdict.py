@@ -156,10 +156,11 @@ def json_lines(verdicts: Sequence[Verdict], errors: dict[str, str] | None) -> li
 def junit(verdicts: Sequence[Verdict], errors: dict[str, str]) -> list[str]:
     """A suite for each name, with a test for the gate and one for each rule."""
     root = ElementTree.Element("testsuites", name="gputrace")
-    for verdict in verdicts:
-        _add_suite(root, verdict.run.name, list(_cases(verdict)))
+    suites = {verdict.run.name: list(_cases(verdict)) for verdict in verdicts}
     for name, error in errors.items():
-        _add_suite(root, name, [("run", "error", [error])])
+        suites.setdefault(name, []).append(("run", "error", error.splitlines()))
+    for name, cases in suites.items():
+        _add_suite(root, name, cases)
     _count(root)
     ElementTree.indent(root)
     return ['<?xml version="1.0" encoding="UTF-8"?>', ElementTree.tostring(root, "unicode")]

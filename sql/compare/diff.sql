@@ -6,8 +6,8 @@
 -- verdict only if it is twice its margin.
 --
 -- Columns:
---   kind                     VARCHAR  `total`, `kernel`, `copy`, `memset`, `graph`, `idle`, `range`
---                                     or `api`.
+--   kind                     VARCHAR  `total`, `kernel`, `copy`, `memset`, `graph`, `idle`, `pause`,
+--                                     `range` or `api`.
 --   short_name               VARCHAR  What is compared.
 --   per                      VARCHAR  `step`, or `run` for what is in no step.
 --   verdict                  VARCHAR  `slower`, `faster`, `new`, `gone`, or `same` if it is within
@@ -63,7 +63,7 @@ bounded as (
             else 1.96 + coalesce(2.372 / freedom + 3.4 / freedom ** 2, 0)
         end as margin_ns,
         case
-            when kind in ('total', 'idle') then null
+            when kind in ('total', 'idle', 'pause') then null
             when before_calls = 0 then change_ns
             else (after_calls - before_calls) * before_ns / before_calls
         end as from_calls_ns,

@@ -74,6 +74,14 @@ host_events as (
     left join step_titles using (name)
     where kind in ('nvtx', 'annotation') and not is_operator(kind, name)
 ),
+idle as materialized (
+    select id, coalesce(range, 'no range') as range, step, context,
+        sum(pieces.idle_ns)::BIGINT as ns, count(*) as pieces
+    from idle_pieces as pieces
+    join work using (id)
+    where work.idle_ns > 0
+    group by all
+),
 events(kind, name, short_name, paced_by, step, context, ns, bytes, calls) as (
     select kind, name, short_name, paced_by, step, context, duration_ns, bytes, 1
     from work
@@ -92,11 +100,14 @@ events(kind, name, short_name, paced_by, step, context, ns, bytes, calls) as (
     from work
     where idle_ns is not null
     union all
-    select 'idle', 'idle in ' || coalesce(range, 'no range'), null, 'host', step, context,
-        pieces.idle_ns, null, 1
-    from idle_pieces as pieces
-    join work using (id)
-    where work.idle_ns > 0
+    select 'idle', 'idle in ' || range, null, 'host', step, context, ns, null, pieces
+    from idle
+    union all
+    -- A host's noise is spread over many short gaps, and in their sum it can hide a new long one.
+    select 'pause', 'longest pause in ' || range, null, 'host', step, null, max(ns), null, 1
+    from idle
+    where step is not null
+    group by range, step
     union all
     select kind, hosts.name, null, 'host', if(hosts.start_ns < windows.end_ns, step, null), null,
         duration_ns, null, 1

@@ -16,7 +16,7 @@
 with sized as (
     select
         *,
-        value_ns / sum(value_ns) filter (kind not in ('total', 'idle', 'range'))
+        value_ns / sum(value_ns) filter (kind not in ('total', 'idle', 'pause', 'range'))
             over (partition by run_id, per) as share
     from unfiltered.measures
     where kind != 'api'

@@ -6,8 +6,9 @@
 --   run_id      BIGINT     The run; see `runs`.
 --   run_name    VARCHAR    Its name.
 --   added_at    TIMESTAMP  When it was added, in UTC.
---   kind        VARCHAR    `total`, `kernel`, `copy`, `memset`, `graph`, `idle`, `range` or `api`.
---   name        VARCHAR    What was measured. For `idle`, the range that the host was in.
+--   kind        VARCHAR    `total`, `kernel`, `copy`, `memset`, `graph`, `idle`, `pause`, `range`
+--                          or `api`.
+--   name        VARCHAR    What was measured. For `idle` and `pause`, with the host's range.
 --   short_name  VARCHAR    The same for people.
 --   per         VARCHAR    `step`, or `run` for what is in no step.
 --   paced_by    VARCHAR    What sets its speed, and so its noise: `device`, `bus` or `host`.

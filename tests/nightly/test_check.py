@@ -9,6 +9,7 @@ import gputrace
 from gputrace.errors import UsageError
 from gputrace.reports.regressions.output import write_verdicts
 from support import cli
+from support.jobs import Job
 from support.nights import GAP_NS, KERNELS, LOAD_NS, US, Nights, scaled
 from support.traces import fact, write_raw
 
@@ -167,3 +168,26 @@ def test_the_commands(nights):
     assert "Did you mean 'train'" in cli("check", nights.path, "--name", "trian", status=2).stderr
     cli("store", "accept", nights.path)
     assert "ACCEPTED" in cli("check", nights.path, "--budget", "gemm=1ms").stdout
+
+
+def test_a_slow_rank_is_named_and_not_only_the_collective_that_waits_for_it(tmp_path):
+    for seed, slow in enumerate([{}, {}, {}, {5: 1.2}]):
+        source = write_raw(tmp_path / f"{seed}.parquet", Job(seed, slow=slow).records)
+        gputrace.add_run(source, tmp_path / "store", name="job")
+    verdict = gputrace.open(tmp_path / "store").check()
+    assert verdict.status == "regressed"
+    assert "Rank 5 came last to 10 of 10 collectives" in str(verdict)
+
+
+def test_a_long_pause_that_a_faster_kernel_leaves_is_no_regression(tmp_path):
+    nights = Nights(tmp_path)
+    for _ in range(3):
+        nights.add({"gemm": 9000 * US})
+    nights.add({"gemm": 6000 * US}, load=LOAD_NS + 3000 * US)
+    assert nights.store.check().status == "passed"
+
+
+def test_junit_has_one_suite_for_a_name(nights, tmp_path):
+    write_verdicts([nights.store.check()], None, tmp_path / "v.xml", {"train": "It crashed."})
+    [suite] = ElementTree.parse(tmp_path / "v.xml").getroot()
+    assert (suite.get("tests"), suite.get("errors")) == ("2", "1")

@@ -79,3 +79,24 @@ def test_diff_puts_the_pageable_copy_first(real_runs):
         ("[copy pageable to device memory]", "new"),
         ("[copy pinned to device memory]", "gone"),
     ]
+
+
+def test_a_stall_within_the_noise_of_a_launch_bound_range_is_caught(real_runs, tmp_path):
+    """2 ms in the middle of each `forward`, whose idle time differs by 1 ms between clean runs."""
+    records = pl.read_parquet(SAMPLES / "nights" / "clean_d.parquet")
+    gaps = gputrace.open(real_runs["clean_d"].dataset).sql(
+        "select max(gpu_ops.start_ns) - 1 - (select min(start_ns) from kernels) as at "
+        "from gpu_ops join ranges on gpu_ops.start_ns between ranges.start_ns and ranges.end_ns "
+        "where ranges.name = 'forward' group by ranges.id"
+    )
+    moments = gaps["at"] + records.filter(kind="kernel")["start_ns"].min()
+    stalled = records.with_columns(
+        pl.col(time) + pl.sum_horizontal((pl.col(time) > at) * 2_000_000 for at in moments)
+        for time in ("start_ns", "end_ns")
+    )
+    stalled.write_parquet(tmp_path / "stalled.parquet")
+    store_of(tmp_path / "store", map(real_runs.get, CLEAN[:3]))
+    gputrace.add_run(tmp_path / "stalled.parquet", tmp_path / "store", name="train")
+    [pause] = gputrace.open(tmp_path / "store").check().regressions
+    assert pause.name == "longest pause in forward"
+    assert pause.value_ns == pytest.approx(2e6, rel=0.1)

@@ -47,9 +47,17 @@ def check(
         session = store._opened(run)._session({}, warn=False)
         held.append(rules.assertion(session, title, sql))
     verdict = verdict_of(history, thresholds)
+    if verdict.regressions and run.gpus > 1 and not run.pruned:
+        verdict.notes.extend(_stragglers(store._opened(run)))
     if store._choice is None and (latest := store._named(run.name)[-1]).run_id != run.run_id:
         verdict.notes.append(f"The later {latest} replayed kernels, so its times are not judged.")
     return replace(verdict, rules=held)
+
+
+def _stragglers(opened: Run) -> list[str]:
+    """One slow GPU shows as slower collectives on all the others, which are not to blame."""
+    rows = opened._session({}, warn=False).rows("select evidence from stragglers order by 1")
+    return [f"{evidence} A collective's time includes such waits." for (evidence,) in rows]
 
 
 def diff_rows(runs: Sequence[Run], ranges: Sequence[str] | None, filters: FilterOptions) -> Query:

@@ -149,7 +149,7 @@ def reports(bench: Bench) -> Iterator[Line]:
         peer, *costs = bench.compare(group_by, *([_report(bench, name)] for name in names))
         ratios = {name: cost.wall_s / peer.wall_s for name, cost in zip(names, costs, strict=True)}
         print(*(f"{name} {ratio:.1f}×" for name, ratio in ratios.items()), file=sys.stderr)
-        slowest = max(names[:-1], key=ratios.__getitem__)
+        slowest = max(names, key=ratios.__getitem__)
         for name, what, most in (("summary", "", 2), (slowest, ", the slowest report,", 10)):
             work, result = f"`{name}`{what} on {label}", f"{ratios[name]:.1f}× the time"
             cost = costs[names.index(name)]
@@ -164,7 +164,7 @@ def start_up(bench: Bench) -> Iterator[Line]:
 
 
 def shapes(bench: Bench) -> Iterator[Line]:
-    """Four times the size may take six times as long; a quadratic step would take sixteen."""
+    """Four times the size may take six times the CPU; a quadratic step would take sixteen."""
     for number, (label, (make, size)) in enumerate(inputs.SHAPES.items()):
         costs = []
         for n in (size // 4, size):
@@ -174,13 +174,13 @@ def shapes(bench: Bench) -> Iterator[Line]:
                 ingest | {name: bench.run(_report(bench, name)) for name in _report_names()}
             )
         quarter, full = costs
-        growth = {name: full[name].wall_s / quarter[name].wall_s for name in full}
+        growth = {name: full[name].cpu_s / quarter[name].cpu_s for name in full}
         print(
             label, *(f"{n} {full[n].wall_s:.1f}s {growth[n]:.1f}×" for n in full), file=sys.stderr
         )
         worst = max(growth, key=growth.__getitem__)
         ours = f"ingest: {full['ingest']}; `{worst}`: {full[worst].wall_s:.1f} s"
-        result = f"at most {growth[worst]:.1f}× the time of a quarter"
+        result = f"at most {growth[worst]:.1f}× the CPU time of a quarter"
         yield Line(label, ours, "", result, "6×", growth[worst] <= 6)
 
 

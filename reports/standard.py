@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 def warn_of_loss(session: Session) -> None:
-    """A result from a trace that lost records, or whose times are distorted, must not look whole."""
+    """A result from a trace with lost records or distorted times must not look whole."""
     for row in session.records(catalog.get("exports", "caveats").text):
         lead = "this trace is incomplete. " if row["is_error"] else ""
         log.warning("%s%s [%s: %s]", lead, row["message"], row["code"], f"{row['count']:,}")

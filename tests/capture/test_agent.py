@@ -89,9 +89,9 @@ def test_memory_stays_bounded(fake, use, tmp_path):
 def test_dropped_records_are_counted(sanitized, record):
     launches = 2000  # behind the first kernel, more than one buffer's worth stays with CUPTI
     run = record(sanitized, f"init spin 700 launch {launches}", buffer_bytes=128 << 10)
-    (dropped,) = run("diagnostic", name="dropped_records")
-    assert "--buffer-memory" in dropped["message"]
-    assert dropped["count"] + len(run("kernel", "api")) == 2 * (1 + launches)
+    notes = run("diagnostic", name="dropped_records")  # one for each flush that saw drops
+    assert any("--buffer-memory" in (note["message"] or "") for note in notes)
+    assert sum(note["count"] for note in notes) + len(run("kernel", "api")) == 2 * (1 + launches)
 
 
 def test_a_forked_child_leaves_its_parents_spool_alone(sanitized, record):

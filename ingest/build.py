@@ -30,7 +30,7 @@ from gputrace.schema import dataset
 log = logging.getLogger(__name__)
 
 _LIBRARIES_BYTES = 200 * 2**20  # Python and its libraries, before any record
-_TASK_BYTES = 500 * 2**20  # what one task takes under the default budget
+_TASK_BYTES = 400 * 2**20  # what one task takes under the default budget
 
 
 @dataclass(frozen=True)

@@ -26,8 +26,8 @@ _FENCES_PER_WINDOW = 16
 class Budget:
     """How much one task may hold. No result depends on it."""
 
-    resident_bytes: int = 128 * 2**20
-    window_rows: int = 500_000
+    resident_bytes: int = 96 * 2**20
+    window_rows: int = 300_000
 
     def scaled(self, factor: float) -> Budget:
         return Budget(int(self.resident_bytes * factor), int(self.window_rows * factor))

@@ -155,7 +155,8 @@ class Session:
                 if definition := self._definition(schema, name):
                     if schema != "unfiltered":  # whose text is paths, not names
                         self.provide(definition[1])
-                    Query(self.connection, "".join(definition)).rows()
+                    with explained():
+                        self.connection.execute("".join(definition))
 
     def _definition(self, schema: str, name: str) -> tuple[str, str] | None:
         """The start of the statement that creates a name, and the rest, which may use others."""

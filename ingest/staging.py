@@ -81,7 +81,8 @@ def stage(path: Path, batches: Iterable[pl.DataFrame], workspace: Workspace) -> 
         for kind in counts.keys() - raw.KINDS.keys():
             notes.append(diagnostic("unknown_records", counts[kind], f"kind {kind}"))
         facts += (_in_working_types(note)[0] for note in notes)
-    described = pl.concat(facts, how="diagonal", rechunk=True)
+    # Copied, since a string of these few rows would keep its whole batch in memory.
+    described = pl.read_ipc(pl.concat(facts, how="diagonal").write_ipc(None).getvalue())
     for key in described.filter(kind="process")["process"].unique():
         if key is not None or not processes:
             processes.setdefault(key or 0, StagedProcess())

@@ -15,6 +15,7 @@ from pathlib import Path
 from gputrace.capture.settings import RANK_VARIABLES, WORLD_SIZE_VARIABLES, first_set
 from gputrace.capture.spool import find_spools, spool_folder
 from gputrace.errors import OutputError, UsageError
+from gputrace.locks import open_locked
 
 _PLACEHOLDER = re.compile(r"\{(\w*)\}")
 _PLACEHOLDERS = ("host", "pid", "rank", "window")
@@ -101,16 +102,11 @@ def is_being_written(spool: Path) -> bool:
 
 
 def _lock(folder: Path) -> int:
-    folder.mkdir(exist_ok=True)
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        os.close(descriptor)
-        raise
-    except OSError:
-        log.debug("%s cannot be locked on this file system", folder)
-    return descriptor
+    def make() -> int:
+        folder.mkdir(exist_ok=True)
+        return os.open(folder, os.O_RDONLY)
+
+    return open_locked(folder, make)
 
 
 def _own_values() -> dict[str, object]:

@@ -7,7 +7,6 @@ the id, and the loser looks again, so writers need no lock and may be on differe
 from __future__ import annotations
 
 import errno
-import fcntl
 import hashlib
 import json
 import os
@@ -16,10 +15,12 @@ import socket
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from gputrace.errors import InputError, OutputError
+from gputrace.locks import open_locked
 from gputrace.schema import store as layout
 from gputrace.schema.store import StoredRun
 
@@ -70,9 +71,8 @@ def draft(store: Path) -> Iterator[Path]:
     with _writing(store):
         incoming.mkdir(exist_ok=True)
         _sweep(incoming)
-        with claim.open("w") as held:
-            with suppress(OSError):  # with no locks, only age tells that a draft was abandoned
-                fcntl.flock(held, fcntl.LOCK_EX)
+        make_claim = partial(os.open, claim, os.O_WRONLY | os.O_CREAT, 0o666)
+        with open(open_locked(claim, make_claim, wait=True), "wb"):
             try:
                 folder.mkdir()
                 yield folder
@@ -167,8 +167,9 @@ def _sweep(incoming: Path) -> None:
         with suppress(OSError):
             is_old = time.time() - path.stat().st_mtime > _ABANDONED_SECONDS
             if path.suffix == ".lock" and (is_old or name.startswith(_host())):
-                with path.open("r+") as claim:
-                    fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                # With no locks, only age tells that a draft was abandoned.
+                claim = open_locked(path, partial(os.open, path, os.O_WRONLY), required=not is_old)
+                with open(claim, "wb"):
                     shutil.rmtree(path.with_suffix(""), ignore_errors=True)
                     path.unlink()
             elif is_old:

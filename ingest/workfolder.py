@@ -7,12 +7,13 @@ import pickle
 import shutil
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import TypeVar
 
 from gputrace.errors import InputError, OutputError
+from gputrace.locks import open_locked
 
 Result = TypeVar("Result")
 
@@ -56,12 +57,7 @@ def work_folder(target: Path, key: str, *, resumable: bool) -> Iterator[WorkFold
     A resumable build's folder outlives an interruption, but not bad input or a full disk.
     """
     path = target.absolute().with_name(f".{target.absolute().name}.work")
-    path.mkdir(mode=0o700, exist_ok=True)
-    # Finished steps are pickles, so nobody else may have written them.
-    if sys.platform != "win32" and path.lstat().st_uid != os.geteuid():
-        raise OutputError(f"{path.name} belongs to another user", "Name another output.", target)
-    with (path / "key").open("a+") as key_file:
-        _lock(key_file, target)
+    with open(_claim(path, target), "a+") as key_file:
         key_file.seek(0)
         if key_file.read() != key or not resumable or not (path / "dataset").is_dir():
             key_file.truncate(0)
@@ -82,14 +78,19 @@ def work_folder(target: Path, key: str, *, resumable: bool) -> Iterator[WorkFold
                 shutil.rmtree(path, ignore_errors=True)
 
 
-def _lock(file: IO[str], target: Path) -> None:
-    if sys.platform == "win32":
-        return
-    import fcntl
+def _claim(path: Path, target: Path) -> int:
+    """The locked descriptor of the folder's key."""
 
-    with suppress(OSError):  # some shared file systems have no locks
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            remedy = "Wait for it, or name another output with -o."
-            raise OutputError("another ingest is writing it", remedy, target) from None
+    def make() -> int:
+        path.mkdir(mode=0o700, exist_ok=True)
+        # Finished steps are pickles, so nobody else may have written them.
+        if sys.platform != "win32" and path.lstat().st_uid != os.geteuid():
+            cause = f"{path.name} belongs to another user"
+            raise OutputError(cause, "Name another output.", target)
+        return os.open(path / "key", os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o666)
+
+    try:
+        return open_locked(path / "key", make)
+    except BlockingIOError:
+        remedy = "Wait for it, or name another output with -o."
+        raise OutputError("another ingest is writing it", remedy, target) from None

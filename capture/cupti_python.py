@@ -43,6 +43,7 @@ _KINDS = (
 _OTHER_SUBSCRIBER = 39
 _CRASHES_ON_NVTX = 130000
 _TICK_SECONDS = 0.4
+_QUIET_SECONDS, _QUIET_NAPS, _QUIET_TRIES = 0.05, 10, 10
 _DEFAULT_BUFFER_BYTES = 64 << 20
 _LEAVING = 1
 
@@ -176,17 +177,32 @@ class _Recording:
         while not self._buffers.are_all_back and time.monotonic() < deadline:
             time.sleep(0.002)
             self.flush()
+        is_quiet = lets_go and self._wait_for_quiet()
         self.flush(_FORCED)
-        if lets_go and (reason := self._reason_to_stay() or _cupti().finalize(self._subscriber)):
+        reason = self._reason_to_stay(is_quiet)
+        if lets_go and (reason := reason or _cupti().finalize(self._subscriber)):
             self.spool.diagnose("stayed_attached", reason)
             _cupti().library.cuptiUnsubscribe(ctypes.c_void_p(self._subscriber))
         self._buffers.spool = None
         self.spool.close()
 
-    def _reason_to_stay(self) -> str | None:
+    def _wait_for_quiet(self) -> bool:
+        """Let other threads leave their recorded calls; native/session.c says why."""
+        for _ in range(_QUIET_TRIES):
+            records = self._buffers.records
+            for _ in range(_QUIET_NAPS):
+                time.sleep(_QUIET_SECONDS / _QUIET_NAPS)
+            self.flush()
+            if self._buffers.records == records:
+                return True
+        return False
+
+    def _reason_to_stay(self, is_quiet: bool) -> str | None:
         if self._buffers.untimed_ops:
             return "Detaching would wait for GPU work that has not finished."
-        return "The program uses CUDA graphs." if self._buffers.saw_graph else None
+        if self._buffers.saw_graph:
+            return "The program uses CUDA graphs."
+        return None if is_quiet else "Other threads were still in recorded calls."
 
 
 def nvtx_library() -> str | None:

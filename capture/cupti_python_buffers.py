@@ -37,7 +37,7 @@ class Buffers:
     def __init__(self, library: str, call_names: CallNames) -> None:
         self.spool: SpoolWriter | None = None
         self.most_bytes = 0
-        self.untimed_ops = self.refusals = 0
+        self.records = self.untimed_ops = self.refusals = 0
         self.saw_graph = False
         self._call_names = call_names
         self._register = ctypes.CDLL(library).cuptiActivityRegisterCallbacks
@@ -84,6 +84,7 @@ class Buffers:
         return np.array(found, np.int64) - address
 
     def _save(self, spool: SpoolWriter, memory: Any, offsets: Any) -> None:
+        self.records += len(offsets)
         kinds = memory.view("<u4")[offsets // 4]
         for kind in layouts.LAYOUTS.keys() & np.unique(kinds).tolist():
             layout = layouts.LAYOUTS[kind]

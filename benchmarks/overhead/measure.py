@@ -72,7 +72,7 @@ def compare(commands, rounds, bursts, count):
         runners = {tool: Runner(command) for tool, command in commands.items()}
         with ThreadPoolExecutor(len(runners)) as pool:
             list(pool.map(lambda runner: runner.warm_up(2 * count), runners.values()))
-        time.sleep(0.5)  # for those that detach
+        time.sleep(1)  # for those that detach
         taken = {tool: [] for tool in commands}
         order = random.Random(round_number)
         for _ in range(bursts):
@@ -126,6 +126,27 @@ def measure_windows(program):
     print(f"\nPauses for each window: {runner.paused_ns / 1e6 / seconds:.0f} ms")
 
 
+def measure_sampling(training, windows=4, every=6):
+    """What windows of 1 s cost a loop that never pauses: attaching, recording and converting."""
+
+    def lost_seconds(prefix):
+        runner = Runner([*prefix, *training])
+        runner.warm_up(100)
+        steps, end = [], time.perf_counter() + windows * every
+        while time.perf_counter() < end:
+            steps.append(runner.burst(3) / 1e9)
+        runner.finish()
+        return windows * every - 3 * len(steps) * statistics.median(steps)
+
+    # A loop also loses time against its median step with no tool, and that is taken off.
+    ours, noise = map(lost_seconds, (record("--duration", "1s", "--every", f"{every}s"), []))
+    each = (ours - noise) / windows
+    print(
+        f"\nEach window of 1 s cost {each:.2f} s, or {each / 60:.2%} of a minute "
+        f"({noise / windows:.2f} s of noise taken off). Add the detached row for the time between."
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["empty", "training", "windows"])
@@ -149,8 +170,10 @@ def main():
             compare(commands, options.rounds, bursts=25, count=8000)
         if "windows" in options.parts:
             measure_windows(program)
+    training = [sys.executable, HERE.absolute() / "training.py"]
+    if "windows" in options.parts:
+        measure_sampling(training)
     if "training" in options.parts:
-        training = [sys.executable, HERE.absolute() / "training.py"]
         commands = {tool: [*prefix, *training] for tool, prefix in tools.items()}
         commands["torch.profiler"] = [*training, "--torch-profiler"]
         compare(commands, options.rounds, bursts=16, count=6)

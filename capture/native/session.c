@@ -23,6 +23,8 @@
 #define DRAIN_LIMIT (30 * SECOND)
 #define BRIEF_WAIT (2 * SECOND)
 #define TICK_PATIENCE (100 * MILLISECOND)
+#define QUIET (50 * MILLISECOND)
+enum { QUIET_NAPS = 10, QUIET_TRIES = 10 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic enum { CLOSED, IDLE, RECORDING, DRAINING } state;
@@ -133,7 +135,20 @@ static void wait_for_work(int64_t timeout_ns) {
   }
 }
 
-static const char *reason_to_stay(bool has_unfinished_work) {
+// A call that began during the recording returns through CUPTI, which must still be there. A thread
+// that waited for the GPU does so just as the work drains, or later on a busy host. CUPTI does not
+// tell which calls are open, so the sign that none is left is a stretch with no new record.
+static bool wait_for_quiet(void) {
+  for (int tries = 0; tries < QUIET_TRIES; tries++) {
+    uint64_t records = buffers_progress().records;
+    // In naps, so that a pause of the whole process does not count as the other threads' chance.
+    for (int i = 0; i < QUIET_NAPS; i++) sleep_ns(option_number("quiet_ns", QUIET) / QUIET_NAPS);
+    if (buffers_flush(TICK_PATIENCE) && buffers_progress().records == records) return true;
+  }
+  return false;
+}
+
+static const char *reason_to_stay(bool has_unfinished_work, bool is_quiet) {
   if (option("stay_attached")) return "That was asked for.";
   // CUPTI then crashes a later launch, if recording stopped in the midst of one.
   if (session.attached_early) return "Detaching is unsafe when recording began before CUDA.";
@@ -141,15 +156,18 @@ static const char *reason_to_stay(bool has_unfinished_work) {
   if (has_unfinished_work) return "Detaching would wait for GPU work that has not finished.";
   // A graph that CUPTI has traced faults on the GPU once CUPTI has gone (12.9, 13.0 and 13.5).
   if (callbacks_saw_graph()) return "The program uses CUDA graphs, which detaching would crash.";
+  if (!is_quiet) return "Other threads were still in recorded calls, which detaching would crash.";
   return NULL;
 }
 
 static void finish(bool detach) {
   counters_release();
   if (session.has_buffers) {
+    bool is_quiet = detach && wait_for_quiet();
     uint64_t untimed = buffers_progress().untimed_ops;
     bool was_held_up = !buffers_flush_all();
-    const char *reason = reason_to_stay(was_held_up || buffers_progress().untimed_ops > untimed);
+    bool has_unfinished_work = was_held_up || buffers_progress().untimed_ops > untimed;
+    const char *reason = reason_to_stay(has_unfinished_work, is_quiet);
     if (detach && !reason && !callbacks_detach()) reason = "CUPTI did not let go.";
     if (detach && reason) diagnose("stayed_attached", 1, "%s", reason);
     if (detach && !reason) buffers_release();

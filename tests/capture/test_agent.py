@@ -132,3 +132,34 @@ def test_attaching_and_detaching_among_threads(sanitized, use, tmp_path):
         (mine,) = run("kernel", name="mine")
         assert run("api", correlation_id=mine["correlation_id"], name="cudaLaunchKernel_v7000")
         assert not run("api", name="cuKernelGetName")
+
+
+def detach_behind(fake, folder, slow_threads_ms, quiet_ms):
+    """Returns whether CUPTI was left, and the recording."""
+    options = Settings(extra={"quiet_ns": quiet_ms * 10**6}).for_agent(folder, [])
+    waits = " ".join(f"slow-sync {delay}" for delay in slow_threads_ms)
+    script = f"init attach {options} spin 20 {waits} detach attached"
+    done = subprocess.run(fake.command(script), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    (spool,) = find_spools(folder)
+    return done.stdout.split()[-1], Recording.of_spool(spool)
+
+
+def test_detaching_waits_for_threads_that_are_slow_to_leave_their_calls(sanitized, use, tmp_path):
+    use(sanitized)
+    state, run = detach_behind(sanitized, tmp_path, [400, 800, 1200], quiet_ms=1000)
+    assert (state, run.diagnostics) == ("detached", set())
+    assert len(run("api", name="cudaStreamSynchronize_v3020")) == 3
+
+
+def test_it_stays_attached_while_recorded_calls_keep_returning(fake, use, tmp_path):
+    use(fake)
+    state, run = detach_behind(fake, tmp_path, range(0, 9000, 20), quiet_ms=300)
+    assert (state, run.diagnostics) == ("attached", {"stayed_attached"})
+
+
+def test_a_window_waits_for_them_too(fake, record):
+    script = "init sleep 300 spin 700 slow-sync 400 sleep 5000 attached"
+    run = record(fake, script, duration=0.4, extra={"quiet_ns": 10**9})
+    assert (run.stdout, run.diagnostics) == (["detached"], set())
+    assert run("api", name="cudaStreamSynchronize_v3020")

@@ -47,7 +47,7 @@ def test_a_range_that_never_comes(fake, record):
 
 def test_delay_and_duration_then_detach(sanitized, record):
     began = time.time_ns()
-    run = record(sanitized, "init tick 1700 attached", delay=0.3, duration=0.3)
+    run = record(sanitized, "init tick 2500 attached", delay=0.3, duration=0.3)
     calls = run("api")
     assert calls[0]["start_ns"] > began + 0.3 * SECOND
     assert calls[-1]["start_ns"] - calls[0]["start_ns"] < SECOND
@@ -66,7 +66,7 @@ def test_a_duration_begins_with_the_first_work(fake, record):
 
 @pytest.mark.parametrize(("script", "detach"), [("graph", True), ("launch 1", False)])
 def test_staying_attached_is_said(script, detach, fake, record):
-    run = record(fake, f"init {script} tick 700 attached", duration=0.05, detach=detach)
+    run = record(fake, f"init {script} tick 1500 attached", duration=0.05, detach=detach)
     assert (run.stdout, run.diagnostics) == (["attached"], {"stayed_attached"})
 
 

@@ -226,7 +226,12 @@ def test_a_thousand_cycles_of_attaching_and_detaching(threads, cuda_program, tmp
     options = Settings().for_agent(tmp_path, libraries.cupti_folders())
     script = [cuda_program("script"), threads, "cycle", "1000", options, "join"]
     variables = os.environ | {"GPUTRACE_LIBRARY": str(libraries.agent_library())}
-    subprocess.run(script, env=variables, check=True, timeout=150)
+    # With the GPU shared, threads stay in their waits for longer, and leave them at odd times.
+    with subprocess.Popen([cuda_program("script"), "threads", "sleep", "300000", "join"]) as rival:
+        try:
+            subprocess.run(script, env=variables, check=True, timeout=300)
+        finally:
+            rival.kill()
     spools = find_spools(tmp_path)
     assert len(spools) == 1000
     for run in map(Recording.of_spool, spools[::20]):

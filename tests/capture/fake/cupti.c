@@ -4,7 +4,8 @@
 // - a flush waits while cudaFree waits for the GPU;
 // - after a late attach, switching single calls on does nothing;
 // - correlation ids start again after cuptiFinalize.
-// It aborts on what the real one is not documented to survive.
+// It aborts on what the real one is not documented to survive, such as cuptiFinalize while a slow
+// thread is in a recorded call. That such a call is still recorded when it returns is assumed.
 #include <assert.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -39,7 +40,7 @@ static struct State {
   CUpti_BuffersCallbackCompleteFunc complete;
   bool kinds[64], recorded_calls[3][CALL_IDS], watched_calls[3][CALL_IDS];
   uint32_t correlation_id;
-  size_t dropped;
+  size_t dropped, lingering_calls;
   Buffer *buffers, *current;
 } state;
 static __thread bool is_leaving_call;
@@ -118,6 +119,8 @@ static void tell_subscriber(const Call *call, CUpti_ApiCallbackSite site) {
 static void enter(Call *call) {
   pthread_mutex_lock(&lock);
   call->correlation_id = ++state.correlation_id;
+  call->lingers &= state.recorded_calls[call->domain][call->id];
+  state.lingering_calls += call->lingers;
   pthread_mutex_unlock(&lock);
   tell_subscriber(call, CUPTI_API_ENTER);
   call->start_ns = fake_now();
@@ -130,7 +133,9 @@ static void leave(Call *call) {
   CUpti_ActivityAPI record = {kind,    call->id, call->start_ns,       fake_now(),
                               process, thread,   call->correlation_id, 0};
   pthread_mutex_lock(&lock);
-  if (state.recorded_calls[call->domain][call->id]) publish(place(kind, &record, sizeof record), kind);
+  if (call->lingers || state.recorded_calls[call->domain][call->id])
+    publish(place(kind, &record, sizeof record), kind);
+  state.lingering_calls -= call->lingers;
   pthread_mutex_unlock(&lock);
   tell_subscriber(call, CUPTI_API_EXIT);
 }
@@ -190,7 +195,7 @@ CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle) {
 CUptiResult cuptiFinalize(void) {
   assert(is_leaving_call);
   fake_set_tool(NULL);
-  LOCKED(deliver(true); memset(&state, 0, sizeof state));
+  LOCKED(assert(!state.lingering_calls); deliver(true); memset(&state, 0, sizeof state));
 }
 
 CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle,

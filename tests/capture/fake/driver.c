@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -55,15 +56,40 @@ void fake_launch(const char *name, int64_t duration_ns, bool in_graph) {
   leave(tool, &call);
 }
 
+static void wait_for_stream(void) {
+  for (int64_t end = idle_at_ns; fake_now() < end;) usleep(200);
+}
+
 static void wait_in(Call call, bool frees) {
   const Tool *tool = enter(&call);
   is_freeing = frees;
-  for (int64_t end = idle_at_ns; fake_now() < end;) usleep(200);
+  wait_for_stream();
   is_freeing = false;
   leave(tool, &call);
 }
 
 void fake_synchronize(void) { wait_in((Call)RUNTIME(cudaDeviceSynchronize_v3020), false); }
+
+static sem_t slow_thread_is_in;
+
+static void *wait_slowly(void *delay_ns) {
+  Call call = RUNTIME(cudaStreamSynchronize_v3020);
+  call.lingers = true;
+  const Tool *tool = enter(&call);
+  sem_post(&slow_thread_is_in);
+  wait_for_stream();
+  usleep((intptr_t)delay_ns / 1000);
+  leave(tool, &call);
+  return NULL;
+}
+
+void fake_wait_on_a_slow_thread(int64_t delay_ns) {
+  pthread_t thread;
+  sem_init(&slow_thread_is_in, 0, 0);
+  pthread_create(&thread, NULL, wait_slowly, (void *)(intptr_t)delay_ns);
+  pthread_detach(thread);
+  sem_wait(&slow_thread_is_in);
+}
 
 void fake_free(void) { wait_in((Call)RUNTIME(cudaFree_v3020), true); }
 

@@ -12,6 +12,7 @@ typedef struct {
   CUpti_CallbackId id;
   uint32_t correlation_id;
   int64_t start_ns;
+  bool lingers;
 } Call;
 
 typedef struct {
@@ -29,5 +30,7 @@ void fake_call(CUpti_CallbackDomain domain, CUpti_CallbackId id);
 // Queues a kernel on the one stream.
 void fake_launch(const char *name, int64_t duration_ns, bool in_graph);
 void fake_synchronize(void);
+// Has a thread wait for the GPU, and be off its core for `delay_ns` before that call returns.
+void fake_wait_on_a_slow_thread(int64_t delay_ns);
 void fake_free(void);  // waits too
 bool fake_is_freeing(void);

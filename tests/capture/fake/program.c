@@ -111,6 +111,7 @@ static void run(char **words) {
     else if IS("hang") fake_launch("_Z7foreverv", FOREVER, false);
     else if IS("tick") tick_for(NUMBER * MILLISECOND);
     else if IS("sync") fake_synchronize();
+    else if IS("slow-sync") fake_wait_on_a_slow_thread(NUMBER * MILLISECOND);
     else if IS("free") fake_free();
     else if IS("reset") fake_call(CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020);
     else if IS("start") fake_call(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuProfilerStart);

@@ -81,6 +81,17 @@ def test_it_stays_attached_after_a_graph(python):
     assert len(python.read()("kernel")) == 1
 
 
+def test_it_waits_for_a_thread_that_is_slow_to_leave_its_call(python):
+    python("""
+        from gputrace.capture import cupti_python
+        cupti_python._QUIET_SECONDS = 1
+        with gputrace.profile("run.parquet", agent="cupti-python"):
+            cuda.fake_wait_on_a_slow_thread(ctypes.c_int64(400_000_000))
+        assert not cuda.fake_has_tool()
+    """)
+    assert len(python.read()("api", name="cudaStreamSynchronize_v3020")) == 1
+
+
 def test_record_falls_back_to_it_and_follows_children(python):
     (python.folder / "sitecustomize.py").write_text("MINE = True")
     script = f"""

@@ -1,6 +1,7 @@
 // Does what its arguments say, in order, on a real GPU.
 #include <cuda_profiler_api.h>
 #include <dlfcn.h>
+#include <execinfo.h>
 #include <nvtx3/nvToolsExt.h>
 #include <signal.h>
 #include <unistd.h>
@@ -26,6 +27,13 @@ static void check() {
     fprintf(stderr, "%s\n", cudaGetErrorString(error));
     _exit(99);
   }
+}
+
+static void show_crash(int number) {
+  void *frames[64];
+  backtrace_symbols_fd(frames, backtrace(frames, 64), STDERR_FILENO);
+  signal(number, SIG_DFL);
+  raise(number);
 }
 
 static long unix_ns() { return std::chrono::system_clock::now().time_since_epoch().count(); }
@@ -78,6 +86,7 @@ static void tick_for(long milliseconds) {
 
 int main(int, char **words) {
   setlinebuf(stdout);
+  signal(SIGSEGV, show_crash);
   void *memory;
   cudaMalloc(&memory, 4);
   cudaFuncAttributes loaded;  // loading a kernel later would wait for those that run

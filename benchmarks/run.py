@@ -156,6 +156,17 @@ def reports(bench: Bench) -> Iterator[Line]:
             yield Line(work, cost, f"group-by: {peer}", result, f"{most}×", ratios[name] <= most)
 
 
+def limited(bench: Bench) -> Iterator[Line]:
+    """A report that cannot spill ends the benchmark, with its message."""
+    bench.run(_ingest(bench, _raw(bench, 10)))
+    limit = ("--memory-limit", "500MiB")
+    costs = {name: bench.run([*_report(bench, name), *limit]) for name in _report_names()}
+    name = max(costs, key=lambda name: costs[name].peak_mib)
+    work = f"Every report on 10 M raw records under a limit; `{name}` takes most"
+    peak = costs[name].peak_mib
+    yield Line(work, costs[name], "", f"{peak:.0f} MiB", "500 MiB", peak <= 500)
+
+
 def start_up(bench: Bench) -> Iterator[Line]:
     ours, peer = bench.compare([gputrace("--version")], [python("import typer")], rounds=21)
     ratio = ours.wall_s / peer.wall_s
@@ -200,6 +211,7 @@ def main() -> int:
         "raw": (raw, True),
         "raw-large": (raw_large, True),
         "reports": (reports, True),
+        "limited": (limited, True),
         "start-up": (start_up, True),
         "shapes": (shapes, True),
     }

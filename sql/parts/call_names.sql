@@ -2,6 +2,7 @@
 --
 -- Columns:
 --   name  VARCHAR  The function.
-select any_value(calls.name) as name  -- an aggregate, or a filter would be moved back to the calls
-from unfiltered.api_calls as calls
-group by calls.name
+with names as (select distinct name from unfiltered.api_calls)
+-- Passing through a list keeps a filter from being moved back to the calls, and tells the planner
+-- that these are few. A join that is built on the calls, by name, is too lopsided to spill.
+select unnest(list(name)) as name from names

@@ -110,7 +110,11 @@ entries as materialized (
     select id, process, device, stream, end_ns, cause
     from ops
     where id in (
-        select op_id from waited union all select cause_id from ops union all select id from finishes
+        select op_id from waited
+        union all
+        select cause_id from ops where cause = 'other_stream'
+        union all
+        select id from finishes
     )
 ),
 -- A stretch begins at its head. Far from any entry, only the last head of a block of ids can be one's.

@@ -45,10 +45,7 @@ def record(
     `kill` ends a program that hangs. `keep` is how many of the newest windows stay on disk.
     """
     settings = settings or Settings()
-    if kill and not settings.hang_timeout:
-        raise UsageError("--kill needs to know when", "Add --hang-timeout, such as 60s.")
-    if keep and not settings.every:
-        raise UsageError("--keep is about windows", "Add --duration and --every.")
+    check_options(settings, kill=kill, keep=keep)
     name = OutputName(output, has_windows=bool(settings.every))
     require_raw_output(name.of({}))
     settings = replace(settings, agent=agents.choose(settings))
@@ -71,6 +68,13 @@ def record(
     if collector.files:
         log.info("Next: %s", _next_command(collector))
     return Recording(status, list(collector.files))
+
+
+def check_options(settings: Settings, *, kill: bool, keep: int | None) -> None:
+    if kill and not settings.hang_timeout:
+        raise UsageError("--kill needs to know when", "Add --hang-timeout, such as 60s.")
+    if keep and not settings.every:
+        raise UsageError("--keep is about windows", "Add --duration and --every.")
 
 
 def injection(program: str, settings: Settings, folder: Path) -> dict[str, str]:

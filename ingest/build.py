@@ -76,7 +76,8 @@ class _Build:
 def build(
     sources: Sequence[Source], target: Path, settings: Settings, budget: Budget | None = None
 ) -> None:
-    jobs, fitting = _jobs_and_budget(settings, len(sources))
+    jobs, fitting = _jobs_and_budget(settings)
+    log.debug("Ingesting %s sources with %s jobs", len(sources), jobs)
     budget = budget or fitting
     if settings.scheduler:
         sources = [
@@ -102,11 +103,10 @@ def build(
         folder.dataset.rename(draft)
 
 
-def _jobs_and_budget(settings: Settings, sources: int) -> tuple[int, Budget]:
+def _jobs_and_budget(settings: Settings) -> tuple[int, Budget]:
     """Fewer tasks at once, and then smaller ones, until they fit the memory limit."""
     room = (settings.memory_limit or machine.available_memory()) - _LIBRARIES_BYTES
     jobs = max(1, min(settings.jobs or machine.available_cores(), room // _TASK_BYTES))
-    log.debug("Ingesting %s sources with %s jobs", sources, jobs)
     return jobs, Budget().scaled(min(1, max(room / _TASK_BYTES, 1 / 16)))
 
 

@@ -35,12 +35,12 @@ def query_rows(session: Session, sql: str) -> Query:
     return query.limit(session.filters.top)
 
 
-def report_rows(session: Session, report: catalog.SqlFile) -> Query:
-    """The report's result, run once and kept. An empty one says why."""
+def report_rows(session: Session, report: catalog.SqlFile, lead: str = "") -> Query:
+    """The report's result, run once and kept. An empty one says why, after `lead`."""
     rows = query_rows(session, report.text).kept()
     if not rows.limit(1).rows():
         filtered = " The filters may have left it out." if session.filters.narrows else ""
-        log.info("%s%s", report.when_empty or "The report has no rows.", filtered)
+        log.info("%s%s%s", lead, report.when_empty or "The report has no rows.", filtered)
     return rows
 
 

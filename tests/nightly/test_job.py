@@ -111,7 +111,15 @@ def test_a_command_is_recorded_and_one_that_uses_no_gpu_fails(tmp_path):
     assert "hello" in (tmp_path / "reports" / "w" / "output.log").read_text()
 
 
+RECORDED = 'store = "s"\n[[workload]]\nname = "w"\ncommand = "true"\nrecord = '
 WORKLOAD = '[[workload]]\nname = "w"\nfiles = "*.json"\n'
+
+
+def test_an_empty_report_is_named_with_its_workload(nights, tmp_path):
+    files = json.dumps(str(nights.source()))
+    job = f'store = "s"\nreports = ["memory"]\n[[workload]]\nname = "w"\nfiles = {files}'
+    (tmp_path / "job.toml").write_text(job)
+    assert "w: memory is empty." in cli("nightly", tmp_path / "job.toml").stderr
 
 
 @pytest.mark.parametrize(
@@ -130,6 +138,9 @@ WORKLOAD = '[[workload]]\nname = "w"\nfiles = "*.json"\n'
         (f'store = "s"\n{WORKLOAD}{WORKLOAD}', r"workload\[1\].name: 'w' is used twice"),
         ('store = "s"\n[[workload]]\nname = "../w"\nfiles = "x"', "cannot name a folder"),
         ('store = "s"\n[[workload]]\nname = "w"', "nothing to run or collect"),
+        (f'{RECORDED}["--duraton", "1s"]', r"workload\[0\].record: No such option: --duraton"),
+        (f'{RECORDED}["--kill"]', "record: --kill needs to know when\nAdd --hang-timeout"),
+        (f'{RECORDED}["1s"]', "record: it holds something that is no option"),
         ('version = 2\nstore = "s"', "newer"),
         ("store = ", "not TOML"),
     ],

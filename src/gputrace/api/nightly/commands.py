@@ -7,6 +7,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -29,6 +30,26 @@ def arguments(command: str | Sequence[str]) -> list[str]:
     words = command.split()
     is_program = bool(words) and ("/" in words[0] or shutil.which(words[0]))
     return words if is_program and not _SHELL_SYNTAX.search(command) else ["sh", "-c", command]
+
+
+def recorded(options: Sequence[str], output: Path, argv: Sequence[str]) -> list[str]:
+    return [sys.executable, "-m", "gputrace", "record", *options, "-o", str(output), "--", *argv]
+
+
+def check_record_options(options: Sequence[str]) -> None:
+    """Only the command line knows them all, so it is asked."""
+    argv = recorded(["--check-options", *options], Path("run.parquet"), ["PROGRAM"])
+    remedy = 'Give each word an entry, as in ["--duration", "5s"]; see `gputrace record --help`.'
+    try:
+        done = subprocess.run(argv, capture_output=True, text=True, errors="replace", check=False)
+    except (OSError, ValueError) as error:
+        raise UsageError(str(error), remedy) from error
+    if done.returncode:
+        said = re.sub(r"(?ims)\A.*?^error: ", "", done.stderr).strip()  # less the usage line
+        cause, _, advice = said.partition("\n")
+        raise UsageError(cause, advice or remedy)
+    if done.stdout != "PROGRAM\n":
+        raise UsageError("it holds something that is no option, or lacks a value", remedy)
 
 
 def run_logged(

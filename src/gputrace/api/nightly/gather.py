@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import glob
 import logging
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from os.path import expanduser
@@ -39,9 +38,9 @@ class Gatherer:
     def _record(self) -> Iterator[str]:
         assert self.workload.command is not None
         with writing.draft(self.store) as scratch:
-            recorder = [sys.executable, "-m", "gputrace", "record", *self.workload.record]
-            recorder += ["-o", str(scratch / "run.parquet"), "--"]
-            failure = self._run([*recorder, *commands.arguments(self.workload.command)])
+            argv = commands.arguments(self.workload.command)
+            output = scratch / "run.parquet"
+            failure = self._run(commands.recorded(self.workload.record, output, argv))
             if failure:
                 yield f"{failure} See {self.log_file}."
             # What a failed command left is kept, but as incomplete, so that `check` is red too.

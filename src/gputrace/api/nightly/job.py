@@ -62,6 +62,10 @@ class _Night:
             each.name: shared + self._read_reports(f"workload[{number}].reports", each.reports)
             for number, each in enumerate(job.workload)
         }
+        for number, each in enumerate(job.workload):
+            if each.record:
+                with job_file.at_key(f"workload[{number}].record", path):
+                    commands.check_record_options(each.record)
         for key, check in job_file.checks(job):
             for name, sql in check.assertions.items():
                 if is_sql_file(sql):
@@ -110,7 +114,8 @@ class _Night:
         for report in self._reports[name]:
             with self._noting(name, f"report {report.name}: "):
                 session = run._session({"step": workload.step}, warn=False)
-                standard.write_report(session, report, Output("csv", folder / f"{report.name}.csv"))
+                rows = standard.report_rows(session, report, f"{name}: {report.name} is empty. ")
+                Output("csv", folder / f"{report.name}.csv").write_result(rows)
 
     def _check(self, workload: Workload) -> Verdict:
         shared, own = self._job.check, workload.check

@@ -26,6 +26,21 @@ def test_streams_and_status_pass_through(fake, start):
     assert then == "Next: gputrace summary 'my run.parquet'"
 
 
+@pytest.mark.parametrize("redirection", ["2>/dev/full", "2>&-"])
+def test_messages_that_cannot_be_written_do_no_harm(redirection, fake, tmp_path):
+    recorder = [sys.executable, "-m", "gputrace", "record", "--duration", "50ms", "--every", "1s"]
+    command = [*recorder, *fake.command("init say out tick 2500 exit 4")]
+    done = subprocess.run(
+        ["sh", "-c", f'"$@" {redirection}', "sh", *command],
+        cwd=tmp_path,
+        env=fake.environment(),
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stdout) == (4, "out\n")
+    assert {path.suffix for path in tmp_path.iterdir()} == {".parquet"}
+
+
 def test_descriptors_pass_through_and_only_light_libraries_load(fake, tmp_path):
     for heavy in ("polars", "duckdb", "pandas", "msgspec"):
         (tmp_path / f"{heavy}.py").write_text("raise ImportError")

@@ -12,6 +12,7 @@ from typing import NoReturn
 
 import typer
 
+from gputrace.cli import stderr
 from gputrace.cli.app import app
 from gputrace.errors import GputraceError
 from gputrace.text import printable
@@ -52,6 +53,7 @@ def load_app(first_argument: str | None = None) -> typer.Typer:
 def main() -> None:
     """The one place where errors become messages and exit statuses."""
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    stderr.drop_what_cannot_be_written()
     log = logging.getLogger("gputrace")
     log.handlers, log.propagate = [_Messages()], False
     log.setLevel(logging.INFO)

@@ -7,7 +7,7 @@ import pickle
 import shutil
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -16,6 +16,8 @@ from gputrace.errors import InputError, OutputError
 from gputrace.locks import open_locked
 
 Result = TypeVar("Result")
+
+_PARTS = ("done", "dataset", "scratch")
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ def work_folder(target: Path, key: str, *, resumable: bool) -> Iterator[WorkFold
         key_file.seek(0)
         if key_file.read() != key or not resumable or not (path / "dataset").is_dir():
             key_file.truncate(0)
-            for name in ("done", "dataset", "scratch"):
+            for name in _PARTS:
                 shutil.rmtree(path / name, ignore_errors=True)
                 (path / name).mkdir()
             key_file.write(key)
@@ -75,7 +77,16 @@ def work_folder(target: Path, key: str, *, resumable: bool) -> Iterator[WorkFold
             raise
         finally:
             if not keep:
-                shutil.rmtree(path, ignore_errors=True)
+                _remove(path)
+
+
+def _remove(path: Path) -> None:
+    """The key goes last: from then on, the folder may be another ingest's."""
+    for name in _PARTS:
+        shutil.rmtree(path / name, ignore_errors=True)
+    with suppress(OSError):
+        (path / "key").unlink()
+        path.rmdir()
 
 
 def _claim(path: Path, target: Path) -> int:

@@ -4,6 +4,7 @@ import errno
 import fcntl
 import os
 import shutil
+from contextlib import ExitStack
 
 import pytest
 
@@ -75,3 +76,19 @@ def test_a_folder_that_its_last_user_removed_is_still_exclusive(
     before_next_lock(lambda: shutil.rmtree(tmp_path / name))
     with claim(tmp_path), pytest.raises(OutputError, match="another"), claim(tmp_path):
         pass
+
+
+def test_the_next_ingest_keeps_its_work_when_the_last_one_clears_up(monkeypatch, tmp_path):
+    unlink, newcomers = os.unlink, []
+
+    def unlink_then_claim(path, **options):
+        unlink(path, **options)
+        if os.path.basename(path) == "key":
+            monkeypatch.undo()
+            newcomers.append(stack.enter_context(work_folder(target, "key", resumable=False)))
+
+    target = tmp_path / "run"
+    with ExitStack() as stack:
+        with work_folder(target, "key", resumable=False):
+            monkeypatch.setattr(os, "unlink", unlink_then_claim)
+        assert [folder.dataset.is_dir() for folder in newcomers] == [True]

@@ -22,7 +22,10 @@ def open_locked(
     # Between opening and locking, the last holder may remove the file. A lock on that file keeps
     # nobody out, so `path` is opened again.
     for _ in range(_RETRIES):
-        descriptor = _lock(open_path(), wait, required)
+        try:
+            descriptor = _lock(open_path(), wait, required)
+        except (FileNotFoundError, FileExistsError):  # its folder went while it was being made
+            continue
         with suppress(FileNotFoundError):
             if os.path.samestat(os.fstat(descriptor), path.stat()):
                 return descriptor

@@ -177,7 +177,7 @@ class _Recording:
         while not self._buffers.are_all_back and time.monotonic() < deadline:
             time.sleep(0.002)
             self.flush()
-        is_quiet = lets_go and self._wait_for_quiet()
+        is_quiet = lets_go and not self._buffers.saw_graph and self._wait_for_quiet()
         self.flush(_FORCED)
         reason = self._reason_to_stay(is_quiet)
         if lets_go and (reason := reason or _cupti().finalize(self._subscriber)):

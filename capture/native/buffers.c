@@ -76,7 +76,7 @@ static void CUPTIAPI take_back(CUcontext context, uint32_t stream, uint8_t *byte
       records_add(buffer->taken, &progress);
     if (result != CUPTI_ERROR_MAX_LIMIT_REACHED)
       diagnose("dropped_records", 1, "The rest of a buffer was unreadable (error %d).", result);
-    memset(bytes, 0, valid_size);
+    memset(bytes, 0, BUFFER_BYTES);  // CUPTI is promised zeros, and may write past what is valid
     buffer->taken = buffer->settled = NULL;
     pthread_mutex_lock(&pool_lock);
     buffer->state = FREE;

@@ -148,28 +148,34 @@ static bool wait_for_quiet(void) {
   return false;
 }
 
-static const char *reason_to_stay(bool has_unfinished_work, bool is_quiet) {
+static const char *known_reason_to_stay(void) {
   if (option("stay_attached")) return "That was asked for.";
   // CUPTI then crashes a later launch, if recording stopped in the midst of one.
   if (session.attached_early) return "Detaching is unsafe when recording began before CUDA.";
   if (triggers_need_cupti()) return "It waits for the next cudaProfilerStart; --once lets it go.";
-  if (has_unfinished_work) return "Detaching would wait for GPU work that has not finished.";
   // A graph that CUPTI has traced faults on the GPU once CUPTI has gone (12.9, 13.0 and 13.5).
   if (callbacks_saw_graph()) return "The program uses CUDA graphs, which detaching would crash.";
-  if (!is_quiet) return "Other threads were still in recorded calls, which detaching would crash.";
   return NULL;
+}
+
+// Returns why CUPTI is still there, if it is.
+static const char *try_to_detach(bool has_unfinished_work, bool is_quiet) {
+  const char *known = known_reason_to_stay();
+  if (known) return known;
+  if (has_unfinished_work) return "Detaching would wait for GPU work that has not finished.";
+  if (!is_quiet) return "Other threads were still in recorded calls, which detaching would crash.";
+  return callbacks_detach() ? NULL : "CUPTI did not let go.";
 }
 
 static void finish(bool detach) {
   counters_release();
   if (session.has_buffers) {
-    bool is_quiet = detach && wait_for_quiet();
+    bool is_quiet = detach && !known_reason_to_stay() && wait_for_quiet();
     uint64_t untimed = buffers_progress().untimed_ops;
     bool was_held_up = !buffers_flush_all();
     bool has_unfinished_work = was_held_up || buffers_progress().untimed_ops > untimed;
-    const char *reason = reason_to_stay(has_unfinished_work, is_quiet);
-    if (detach && !reason && !callbacks_detach()) reason = "CUPTI did not let go.";
-    if (detach && reason) diagnose("stayed_attached", 1, "%s", reason);
+    const char *reason = detach ? try_to_detach(has_unfinished_work, is_quiet) : NULL;
+    if (reason) diagnose("stayed_attached", 1, "%s", reason);
     if (detach && !reason) buffers_release();
     session.has_buffers = false;
   }

@@ -30,6 +30,9 @@ bool thread_start(pthread_t *thread, void *(*run)(void *), const char *name) {
   // The program's signals must reach the program's threads.
   sigset_t all, programs;
   sigfillset(&all);
+  // A fault whose signal is blocked would end the process without running its crash handler.
+  static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+  for (size_t i = 0; i < COUNT(faults); i++) sigdelset(&all, faults[i]);
   pthread_sigmask(SIG_SETMASK, &all, &programs);
   bool started = !pthread_create(thread, NULL, run, NULL);
   pthread_sigmask(SIG_SETMASK, &programs, NULL);

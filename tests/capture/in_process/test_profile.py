@@ -254,3 +254,15 @@ def test_markers_load_nothing_while_nothing_records():
         "assert not {'ctypes', 'json', 'numpy', 'pyarrow', 'inspect'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_the_agents_threads_take_no_signal_but_their_own_faults(python):
+    python(r"""
+        import pathlib, re, signal
+        with gputrace.profile("run.parquet", agent="native"):
+            launch()
+        texts = [path.read_text() for path in pathlib.Path("/proc/self/task").glob("*/status")]
+        (own,) = [text for text in texts if text.startswith("Name:\tgputrace-flush")]
+        blocked = int(re.search(r"SigBlk:\t(\w+)", own)[1], 16)
+        assert blocked >> (signal.SIGINT - 1) & 1 and not blocked >> (signal.SIGSEGV - 1) & 1
+    """)

@@ -75,6 +75,8 @@ def check_options(settings: Settings, *, kill: bool, keep: int | None) -> None:
         raise UsageError("--kill needs to know when", "Add --hang-timeout, such as 60s.")
     if keep and not settings.every:
         raise UsageError("--keep is about windows", "Add --duration and --every.")
+    if settings.agent == agents.CUPTI_PYTHON:
+        agents.choose(settings)  # refuses what that agent cannot do
 
 
 def injection(program: str, settings: Settings, folder: Path) -> dict[str, str]:

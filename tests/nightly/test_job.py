@@ -141,6 +141,8 @@ def test_an_empty_report_is_named_with_its_workload(nights, tmp_path):
         (f'{RECORDED}["--duraton", "1s"]', r"workload\[0\].record: No such option: --duraton"),
         (f'{RECORDED}["--kill"]', "record: --kill needs to know when\nAdd --hang-timeout"),
         (f'{RECORDED}["1s"]', "record: it holds something that is no option"),
+        (f'{RECORDED}["-o", "x.parquet"]', "record: it names an output"),
+        (f'{RECORDED}["--agent", "cupti-python", "--syncs"]', "record: .* agent has no syncs"),
         ('version = 2\nstore = "s"', "newer"),
         ("store = ", "not TOML"),
     ],

@@ -91,7 +91,7 @@ def record(
         Literal["native", "cupti-python"] | None,
         typer.Option(help="cupti-python needs no compiler, but records only Python programs."),
     ] = None,
-    # For nightly jobs: check the options, print the program's name, and run nothing.
+    # For nightly jobs: check the options, print the output and the program, and run nothing.
     check_options: Annotated[bool, typer.Option("--check-options", hidden=True)] = False,
     verbose: Verbose = False,
     quiet: Quiet = False,
@@ -131,7 +131,7 @@ def record(
     )
     if check_options:
         recorder.check_options(settings, kill=kill, keep=keep)
-        print(command[0])
+        print(output, command[0])
         return
     raise typer.Exit(recorder.record(command, output, settings, kill=kill, keep=keep).status)
 

@@ -33,12 +33,12 @@ def arguments(command: str | Sequence[str]) -> list[str]:
 
 
 def recorded(options: Sequence[str], output: Path, argv: Sequence[str]) -> list[str]:
-    return [sys.executable, "-m", "gputrace", "record", *options, "-o", str(output), "--", *argv]
+    return [sys.executable, "-m", "gputrace", "record", "-o", str(output), *options, "--", *argv]
 
 
 def check_record_options(options: Sequence[str]) -> None:
     """Only the command line knows them all, so it is asked."""
-    argv = recorded(["--check-options", *options], Path("run.parquet"), ["PROGRAM"])
+    argv = recorded(["--check-options", *options], Path("OUTPUT"), ["PROGRAM"])
     remedy = 'Give each word an entry, as in ["--duration", "5s"]; see `gputrace record --help`.'
     try:
         done = subprocess.run(argv, capture_output=True, text=True, errors="replace", check=False)
@@ -48,8 +48,10 @@ def check_record_options(options: Sequence[str]) -> None:
         said = re.sub(r"(?ims)\A.*?^error: ", "", done.stderr).strip()  # less the usage line
         cause, _, advice = said.partition("\n")
         raise UsageError(cause, advice or remedy)
-    if done.stdout != "PROGRAM\n":
+    if not done.stdout.endswith(" PROGRAM\n"):
         raise UsageError("it holds something that is no option, or lacks a value", remedy)
+    if done.stdout != "OUTPUT PROGRAM\n":
+        raise UsageError("it names an output", "Leave that out: the run goes to the store.")
 
 
 def run_logged(

@@ -135,6 +135,20 @@ def _distinct_names(n: Launches, rng: np.random.Generator) -> Iterator[pl.DataFr
     )
 
 
+def _many_waits(n: Launches, rng: np.random.Generator) -> Iterator[pl.DataFrame]:
+    """Around each launch, the host allocates, orders two streams, waits for the GPU and frees."""
+    start = _at(n) + rng.integers(6000, 7000, len(n))
+    yield from (_calls(n, rng), _kernels(n, rng, start_ns=start, end_ns=start + 1500))
+    times = {
+        "cudaMalloc": (100, 900),
+        "cudaStreamWaitEvent": (1000, 1900),
+        "cudaStreamSynchronize": (7000, 9000),
+        "cudaFree": (9100, 9900),
+    }
+    for name, (begin, end) in times.items():
+        yield _frame("api", thread=1, name=name, start_ns=_at(n) + begin, end_ns=_at(n) + end)
+
+
 def _one_correlation_id(n: Launches, rng: np.random.Generator) -> Iterator[pl.DataFrame]:
     yield _calls(n[n == 0], rng, "cudaGraphLaunch_v10000")
     yield _kernels(n, rng, correlation_id=1, graph_id=1, graph_node_id=n)
@@ -167,6 +181,7 @@ SHAPES: dict[str, tuple[Callable[[Path, int], None], int]] = {
     "a million distinct names": (lambda path, n: _write(path, _distinct_names, n), 1_000_000),
     "100,000 kernels under one id": (lambda path, n: _write(path, _one_correlation_id, n), 100_000),
     "1,000 ranks": (_ranks, 1000),
+    "a wait after each of 2 M kernels": (lambda path, n: _write(path, _many_waits, n), 2_000_000),
 }
 
 

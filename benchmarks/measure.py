@@ -75,7 +75,9 @@ class Bench:
         read_end, write_end = os.pipe()
         done = subprocess.run(
             [sys.executable, "-S", "-c", _LAUNCHER, str(write_end), *map(str, command)],
-            env=os.environ | {"GPUTRACE_CACHE": str(self.folder / "cache")},
+            # An editable install gets its bytecode as it runs; the peers have theirs from pip.
+            env=os.environ
+            | {"GPUTRACE_CACHE": str(self.folder / "cache"), "PYTHONDONTWRITEBYTECODE": ""},
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             pass_fds=[write_end],

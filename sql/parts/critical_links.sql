@@ -60,10 +60,11 @@ windows as materialized (
             union all
             select process, start_ns, end_ns from api_calls
         )
-        where process not in (select process from steps)
+        where process not in (select distinct process from steps)
         group by process
     )
-    where start_ns < end_ns and process in (select process from gpu_ops where end_ns is not null)
+    where start_ns < end_ns
+        and process in (select distinct process from gpu_ops where end_ns is not null)
 ),
 -- Nearly every link lies within the first window that it reaches.
 placed as materialized (
@@ -98,7 +99,7 @@ on_host as materialized (
 phases as materialized (
     select process, thread as phase_thread, start_ns, end_ns, name
     from phase_stretches
-    where (process, thread) in (select (process, phase_thread) from on_host)
+    where (process, thread) in (select distinct (process, phase_thread) from on_host)
 ),
 host_pieces as (
     select on_host.* replace (least(on_host.end_ns, phases.end_ns) as end_ns, phases.name as name)

@@ -68,11 +68,14 @@ wait_ends as (
         from (
             select process, null as stream, end_ns, id
             from ops
-            where process in (select process from blocking where not contains(name, 'Memcpy'))
+            where process in (
+                select distinct process from blocking where not contains(name, 'Memcpy')
+            )
             union all
             select process, stream, end_ns, id
             from ops
-            semi join (from unfiltered.syncs where kind = 'stream') using (process, stream)
+            semi join (select distinct process, stream from unfiltered.syncs where kind = 'stream')
+                using (process, stream)
         )
         group by all
     ) as latest on latest.process = scoped.process and latest.scope = coalesce(scoped.stream, -2)
@@ -101,7 +104,7 @@ waits as materialized (
     asof left join (
         select process, call_start_ns as next_launch_ns
         from ops
-        where call_start_ns is not null and process in (select process from waited)
+        where call_start_ns is not null and process in (select distinct process from waited)
     ) as launches on launches.process = waited.process and waited.start_ns < next_launch_ns
 ),
 latest_waits as materialized (select process, scope, end_ns, max(wait) as wait from waits group by all),

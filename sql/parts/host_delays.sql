@@ -33,7 +33,9 @@ allocated as (
         coalesce(until.earlier_ns + least(until.length_ns, gaps.start_ns + late_ns - until.start_ns), 0)
         - coalesce(since.earlier_ns + least(since.length_ns, gaps.start_ns - since.start_ns), 0)
             as spent_ns
-    from (from starved where late_ns > 0 and process in (select process from allocating)) as gaps
+    from (
+        from starved where late_ns > 0 and process in (select distinct process from allocating)
+    ) as gaps
     asof left join allocating as since
         on since.process = gaps.process and since.thread = gaps.thread
         and gaps.start_ns >= since.start_ns
@@ -51,7 +53,7 @@ resumed as (
         arg_min(device, id) as device,
         arg_min(start_ns, id) as idle_from_ns
     from starved
-    where process in (select process from waits)
+    where process in (select distinct process from waits)
     group by all
 ),
 -- A wait drained the device if that was idle by its return, and until the next launch.
@@ -72,12 +74,12 @@ drains as materialized (
 ),
 drained as (
     select gaps.*, gap_id as drain_id, lead_ns
-    from (from starved where process in (select process from drains)) as gaps
+    from (from starved where process in (select distinct process from drains)) as gaps
     asof left join (select * exclude (wait_ids) from drains) as drains
         on drains.process = gaps.process and drains.device = gaps.device
         and drains.lead_thread = gaps.lead_thread and gaps.id >= gap_id
     union all by name
-    from starved where process not in (select process from drains)
+    from starved where process not in (select distinct process from drains)
 ),
 shared as (
     select

@@ -67,7 +67,7 @@ delayed as materialized (
             lag(api_call_id, 1, 0) over (partition by process, device, stream order by id)
                 as previous_call_id
         from queued
-        where process in (select process from event_waits)
+        where process in (select distinct process from event_waits)
         qualify start_ns > able_ns and api_call_id > previous_call_id + 1
     ) as ops
     asof join event_waits on event_waits.process = ops.process and api_call_id > call_id
@@ -76,7 +76,7 @@ delayed as materialized (
 endings as materialized (
     select process, device, end_ns, min(id) as id
     from queued
-    where process in (select process from delayed)
+    where process in (select distinct process from delayed)
     group by all
 ),
 blockers as (

@@ -74,7 +74,7 @@ regions as (
         end_ns
     from (
         from phase_ranges join leads using (process, thread)
-        where process in (select process from launched)
+        where process in (select distinct process from launched)
     ) as regions
     asof join launched on regions.process = launched.process
         and regions.lead_thread = launched.lead_thread and start_ns <= launched.at_ns

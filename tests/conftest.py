@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 
 from support import SHARED
@@ -16,3 +18,10 @@ def shared_traces():
     if not (SHARED / "traces").is_dir():
         pytest.skip("needs ../shared")
     return SHARED / "traces"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c_is_heard():
+    """A script's background job ignores SIGINT, as its children do, and tests of it would hang."""
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -179,8 +179,7 @@ class _Recording:
             self.flush()
         is_quiet = lets_go and not self._buffers.saw_graph and self._wait_for_quiet()
         self.flush(_FORCED)
-        reason = self._reason_to_stay(is_quiet)
-        if lets_go and (reason := reason or _cupti().finalize(self._subscriber)):
+        if lets_go and (reason := self._try_to_detach(is_quiet)):
             self.spool.diagnose("stayed_attached", reason)
             _cupti().library.cuptiUnsubscribe(ctypes.c_void_p(self._subscriber))
         self._buffers.spool = None
@@ -197,12 +196,15 @@ class _Recording:
                 return True
         return False
 
-    def _reason_to_stay(self, is_quiet: bool) -> str | None:
+    def _try_to_detach(self, is_quiet: bool) -> str | None:
+        """Returns why CUPTI is still there, if it is."""
         if self._buffers.untimed_ops:
             return "Detaching would wait for GPU work that has not finished."
         if self._buffers.saw_graph:
             return "The program uses CUDA graphs."
-        return None if is_quiet else "Other threads were still in recorded calls."
+        if not is_quiet:
+            return "Other threads were still in recorded calls."
+        return _cupti().finalize(self._subscriber)
 
 
 def nvtx_library() -> str | None:

@@ -43,7 +43,7 @@ _KINDS = (
 _OTHER_SUBSCRIBER = 39
 _CRASHES_ON_NVTX = 130000
 _TICK_SECONDS = 0.4
-_QUIET_SECONDS, _QUIET_NAPS, _QUIET_TRIES = 0.05, 10, 10
+_LISTENING_NAPS, _NAP_SECONDS = 10, 0.005
 _DEFAULT_BUFFER_BYTES = 64 << 20
 _LEAVING = 1
 
@@ -129,11 +129,15 @@ class _Recording:
         with suppress(api.cuptiError):  # it may be set already
             api.set_thread_id_type(_SYSTEM_THREAD_IDS)
         api.check_status(buffers.register())
-        calls = () if self._settings.api == "none" else (*_DOMAINS, layouts.INTERNAL_LAUNCH)
-        for kind in (*_DESCRIPTIONS, *calls, *_KINDS):
+        for kind in _DESCRIPTIONS:
             self._enable(kind)
+        if self._settings.api != "none":
+            for kind in (*_DOMAINS, layouts.INTERNAL_LAUNCH):
+                self._enable(kind)
         if self._settings.api == "default":
             self._leave_out_bookkeeping()
+        for kind in _KINDS:
+            self._enable(kind)
 
     def _enable(self, kind: int) -> None:
         self._enabled.append(kind)
@@ -177,33 +181,35 @@ class _Recording:
         while not self._buffers.are_all_back and time.monotonic() < deadline:
             time.sleep(0.002)
             self.flush()
-        is_quiet = lets_go and not self._buffers.saw_graph and self._wait_for_quiet()
         self.flush(_FORCED)
-        if lets_go and (reason := self._try_to_detach(is_quiet)):
+        if lets_go and (reason := self._try_to_detach()):
             self.spool.diagnose("stayed_attached", reason)
             _cupti().library.cuptiUnsubscribe(ctypes.c_void_p(self._subscriber))
         self._buffers.spool = None
         self.spool.close()
 
-    def _wait_for_quiet(self) -> bool:
-        """Let other threads leave their recorded calls; native/session.c says why."""
-        for _ in range(_QUIET_TRIES):
-            records = self._buffers.records
-            for _ in range(_QUIET_NAPS):
-                time.sleep(_QUIET_SECONDS / _QUIET_NAPS)
-            self.flush()
-            if self._buffers.records == records:
-                return True
-        return False
+    def _others_call_cuda(self) -> bool:
+        """Listen to their calls for a while. Holding them (native/gate.h) would need the GIL."""
+        library, self._buffers.callers = _cupti().library, (callers := set[int]())
+        for kind in _DOMAINS:
+            library.cuptiActivityEnable(kind)
+        driver.synchronize()  # so that a thread which waits for the GPU goes on
+        for _ in range(_LISTENING_NAPS):
+            time.sleep(_NAP_SECONDS)
+        for kind in _DOMAINS:
+            library.cuptiActivityDisable(kind)
+        self.flush(_FORCED)
+        self._buffers.callers = None
+        return bool(callers - {threading.get_native_id()})
 
-    def _try_to_detach(self, is_quiet: bool) -> str | None:
+    def _try_to_detach(self) -> str | None:
         """Returns why CUPTI is still there, if it is."""
         if self._buffers.untimed_ops:
             return "Detaching would wait for GPU work that has not finished."
         if self._buffers.saw_graph:
             return "The program uses CUDA graphs."
-        if not is_quiet:
-            return "Other threads were still in recorded calls."
+        if self._others_call_cuda():
+            return "Other threads are calling CUDA, and only the native agent can hold them."
         return _cupti().finalize(self._subscriber)
 
 

@@ -37,7 +37,8 @@ class Buffers:
     def __init__(self, library: str, call_names: CallNames) -> None:
         self.spool: SpoolWriter | None = None
         self.most_bytes = 0
-        self.records = self.untimed_ops = self.refusals = 0
+        self.untimed_ops = self.refusals = 0
+        self.callers: set[int] | None = None  # if a set, calls add their thread and are not saved
         self.saw_graph = False
         self._call_names = call_names
         self._register = ctypes.CDLL(library).cuptiActivityRegisterCallbacks
@@ -84,13 +85,15 @@ class Buffers:
         return np.array(found, np.int64) - address
 
     def _save(self, spool: SpoolWriter, memory: Any, offsets: Any) -> None:
-        self.records += len(offsets)
         kinds = memory.view("<u4")[offsets // 4]
         for kind in layouts.LAYOUTS.keys() & np.unique(kinds).tolist():
             layout = layouts.LAYOUTS[kind]
             size = max(at + np.dtype(code).itemsize for at, code in layout.fields.values())
             rows = sliding_window_view(memory, size)[offsets[kinds == kind]]
             fields = rows.view(layout.dtype(size))[:, 0]
+            if self.callers is not None and kind in self._call_names:
+                self.callers.update(np.unique(fields["thread"]).tolist())
+                continue
             if kind in _OPERATIONS:
                 self.untimed_ops += int((fields["end_ns"] == 0).sum())
                 self.saw_graph |= bool(fields["graph_id"].any())

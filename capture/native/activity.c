@@ -1,12 +1,15 @@
 #include "activity.h"
 
 #include "buffers.h"
+#include "callbacks.h"
 #include "calls.h"
+#include "gate.h"
 #include "options.h"
 #include "records.h"
 #include "system.h"
 
 #define KIND(name) {CUPTI_ACTIVITY_KIND_##name, "record " #name}
+#define SETTLE_BEFORE_CALLS (5 * MILLISECOND)
 
 typedef struct {
   CUpti_ActivityKind kind;
@@ -52,14 +55,22 @@ static void enable_calls(bool is_late) {
   if (can_choose) switch_calls(false, false);
 }
 
-bool activity_enable(bool is_late) {
+static void enable_calls_behind_gate(void) {
+  callbacks_use_gate(true);
+  gate_close(SETTLE_BEFORE_CALLS);
+  enable_calls(true);
+  callbacks_use_gate(false);
+  gate_open();
+}
+
+bool activity_enable(bool is_late, bool uses_gate) {
   if (!buffers_register()) return false;
   for (size_t i = 0; i < COUNT(descriptions); i++)
     if (!is_late || !cupti.ActivityEnableAndDump ||
         cupti.ActivityEnableAndDump(descriptions[i].kind))
       enable(descriptions[i]);
   // Calls come first and go last, so that an operation is never without its launch.
-  if (!option_is("api", "none")) enable_calls(is_late);
+  if (!option_is("api", "none")) uses_gate ? enable_calls_behind_gate() : enable_calls(is_late);
   if (option_is("graphs", "whole")) enable(whole_graphs);
   if (!enable(kernels)) {
     activity_disable();

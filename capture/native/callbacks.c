@@ -4,6 +4,7 @@
 
 #include "calls.h"
 #include "counters.h"
+#include "gate.h"
 #include "hang.h"
 #include "session.h"
 #include "system.h"
@@ -26,14 +27,16 @@ static void CUPTIAPI on_call(void *unused, CUpti_CallbackDomain domain, CUpti_Ca
     if (!is_entering && !saw_graph) wants_to_detach = cupti.Finalize() != CUPTI_SUCCESS;
     return;
   }
+  if (watched & CALL_OF_DRIVER && is_entering) gate_pass(true);
   if (watched & CALL_STARTS_WORK && !is_entering && !first_call_ns) first_call_ns = steady_ns();
   if (watched & CALL_CHOSEN) hang_track_call(domain, id, call);
   if (watched & CALL_MAY_BE_MEASURED) counters_see_call(domain, id, call);
   if (watched & CALL_LAUNCHES) triggers_count_launch(is_entering);
   if (watched & CALL_ENDS_CONTEXT && is_entering) session_drain(), counters_release();
-  if (domain != CUPTI_CB_DOMAIN_DRIVER_API) return;
-  if (id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart && !is_entering) triggers_profiler_call(true);
-  if (id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStop && is_entering) triggers_profiler_call(false);
+  if (watched & CALL_STARTS_PROFILER && !is_entering) triggers_profiler_call(true);
+  if (watched & CALL_STOPS_PROFILER && is_entering) triggers_profiler_call(false);
+  // Last, as CUPTI may be gone when the gate opens.
+  if (watched & CALL_OF_DRIVER && !is_entering) gate_pass(false);
 }
 
 bool callbacks_subscribe(void) {
@@ -62,8 +65,9 @@ void callbacks_watch(unsigned traits, bool watched) {
   }
 }
 
-void callbacks_watch_driver_call(CUpti_CallbackId id) {
-  cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+void callbacks_use_gate(bool is_used) {
+  callbacks_watch(CALL_OF_DRIVER, is_used);
+  if (is_used) gate_begin_counting();  // only now is every call sure to be seen at both ends
 }
 
 void callbacks_unsubscribe(void) {
@@ -72,12 +76,10 @@ void callbacks_unsubscribe(void) {
   watched_traits = 0;
 }
 
-// cuptiFinalize may only be called on the way out of a CUDA call, and crashes any other thread that
-// is in a watched call just then. So the agent makes a call itself, one that programs seldom make.
+// cuptiFinalize may only be called on the way out of a CUDA call, so the agent makes one itself.
 bool callbacks_detach(void) {
   CUresult (*count_devices)(int *) = driver_function("cuDeviceGetCount");
   if (!count_devices) return false;
-  callbacks_watch_driver_call(CUPTI_DRIVER_TRACE_CBID_cuDeviceGetCount);
   wants_to_detach = true;
   count_devices(&(int){0});
   bool detached = !wants_to_detach;

@@ -10,7 +10,9 @@ bool callbacks_saw_graph(void);
 int64_t callbacks_first_call_ns(void);
 // Starts or stops being told about the calls that have one of `traits` (calls.h).
 void callbacks_watch(unsigned traits, bool watched);
-void callbacks_watch_driver_call(CUpti_CallbackId id);
+// Starts or stops leading the driver's calls through the gate (gate.h).
+void callbacks_use_gate(bool is_used);
 void callbacks_unsubscribe(void);
 // Takes CUPTI out of the process, subscription included, once the GPU has finished its work.
+// The gate must be in use, and closed.
 bool callbacks_detach(void);

@@ -42,6 +42,8 @@ static const struct {
     {"cudaDeviceReset", CALL_ENDS_CONTEXT},
     {"cuCtxDestroy", CALL_ENDS_CONTEXT},
     {"cuDevicePrimaryCtxReset", CALL_ENDS_CONTEXT},
+    {"cuProfilerStart", CALL_STARTS_PROFILER},
+    {"cuProfilerStop", CALL_STOPS_PROFILER},
 };
 
 static struct {
@@ -60,6 +62,7 @@ void calls_load(void) {
       if (cupti.GetCallbackName(domain, id, &name) || !name || !(name = strdup(name))) continue;
       calls[domain][id].name = name;
       calls[domain][id].traits = CALL_ANY;
+      if (domain == CUPTI_CB_DOMAIN_DRIVER_API) calls[domain][id].traits |= CALL_OF_DRIVER;
       for (size_t i = 0; i < COUNT(parts); i++)
         if (strstr(name, parts[i].part)) calls[domain][id].traits |= parts[i].traits;
     }

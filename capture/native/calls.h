@@ -8,8 +8,11 @@ enum call_trait {
   CALL_ENDS_CONTEXT = 4,
   CALL_USES_GRAPH = 8,
   CALL_ANY = 16,
-  CALL_STARTS_WORK = 64,
   CALL_MAY_BE_MEASURED = 32,  // launches kernels, or begins or ends their capture
+  CALL_STARTS_WORK = 64,
+  CALL_OF_DRIVER = 128,
+  CALL_STARTS_PROFILER = 256,
+  CALL_STOPS_PROFILER = 512,
 };
 
 void calls_load(void);

@@ -7,6 +7,7 @@
 
 #include "buffers.h"
 #include "counters.h"
+#include "gate.h"
 #include "gputrace.h"
 #include "hang.h"
 #include "markers.h"
@@ -39,6 +40,7 @@ static void in_forked_child(void) {
   nvtx_after_fork();
   buffers_after_fork();
   counters_after_fork();
+  gate_after_fork();
   hang_after_fork();
   triggers_after_fork();
   session_after_fork();

@@ -126,7 +126,6 @@ void records_add(const CUpti_Activity *record, Progress *progress) {
     add_call(*(const CUpti_ActivityAPI *)record);
   else if (layout->size)  // other kinds are there only if another tool asked for them
     add_other(record, layout);
-  progress->records++;
   if (layout->times) track(record, layout, progress);
   free_what_is_ours(record);
   if (chunk_is_full(&chunk)) chunk_write(&chunk);

@@ -3,7 +3,7 @@
 #include "cupti_library.h"
 
 typedef struct {
-  uint64_t records, timed_ops, untimed_ops;
+  uint64_t timed_ops, untimed_ops;
   int64_t last_end_ns;
 } Progress;
 

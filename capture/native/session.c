@@ -9,6 +9,7 @@
 #include "calls.h"
 #include "chunk.h"
 #include "counters.h"
+#include "gate.h"
 #include "hang.h"
 #include "markers.h"
 #include "notes.h"
@@ -23,8 +24,7 @@
 #define DRAIN_LIMIT (30 * SECOND)
 #define BRIEF_WAIT (2 * SECOND)
 #define TICK_PATIENCE (100 * MILLISECOND)
-#define QUIET (50 * MILLISECOND)
-enum { QUIET_NAPS = 10, QUIET_TRIES = 10 };
+#define SETTLE_BEFORE_DETACHING (20 * MILLISECOND)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic enum { CLOSED, IDLE, RECORDING, DRAINING } state;
@@ -74,9 +74,23 @@ static void give_up_cupti(void) {
   spool_set_flag(SPOOL_CUPTI_FAILED);
 }
 
+static const char *known_reason_to_stay(void) {
+  if (option("stay_attached")) return "That was asked for.";
+  // CUPTI then crashes a later launch, if recording stopped in the midst of one.
+  if (session.attached_early) return "Detaching is unsafe when recording began before CUDA.";
+  if (triggers_need_cupti()) return "It waits for the next cudaProfilerStart; --once lets it go.";
+  // A graph that CUPTI has traced faults on the GPU once CUPTI has gone (12.9, 13.0 and 13.5).
+  if (callbacks_saw_graph()) return "The program uses CUDA graphs, which detaching would crash.";
+  return NULL;
+}
+
 static void record_gpu(bool is_late) {
   session.attached_early |= !is_late;
-  if (!callbacks_subscribe() || !activity_enable(is_late)) return give_up_cupti();
+  if (!callbacks_subscribe()) return give_up_cupti();
+  callbacks_use_gate(false);  // a recording may resume while the last one drains
+  // Only the first enabling adds hooks, and a stale one does harm only after detaching.
+  bool uses_gate = !session.has_buffers && !known_reason_to_stay();
+  if (!activity_enable(is_late, uses_gate)) return give_up_cupti();
   session.has_buffers = true;
   counters_start(is_late);
   hang_begin_watching();
@@ -113,11 +127,13 @@ void session_attach_if_deferred(void) {
   pthread_mutex_unlock(&lock);
 }
 
-static void stop(void) {
+static void stop(bool will_detach) {
   if (state != RECORDING) return;
   markers_enable(false);
   if (recording_since_ns) {
     counters_stop();
+    // Before the kernels go, so that a call which the gate misses waits only for recorded work.
+    if (will_detach && !known_reason_to_stay()) callbacks_use_gate(true);
     activity_disable();
     callbacks_watch(calls_to_watch() | CALL_STARTS_WORK | CALL_LAUNCHES, false);
   }
@@ -135,46 +151,28 @@ static void wait_for_work(int64_t timeout_ns) {
   }
 }
 
-// A call that began during the recording returns through CUPTI, which must still be there. A thread
-// that waited for the GPU does so just as the work drains, or later on a busy host. CUPTI does not
-// tell which calls are open, so the sign that none is left is a stretch with no new record.
-static bool wait_for_quiet(void) {
-  for (int tries = 0; tries < QUIET_TRIES; tries++) {
-    uint64_t records = buffers_progress().records;
-    // In naps, so that a pause of the whole process does not count as the other threads' chance.
-    for (int i = 0; i < QUIET_NAPS; i++) sleep_ns(option_number("quiet_ns", QUIET) / QUIET_NAPS);
-    if (buffers_flush(TICK_PATIENCE) && buffers_progress().records == records) return true;
-  }
-  return false;
-}
-
-static const char *known_reason_to_stay(void) {
-  if (option("stay_attached")) return "That was asked for.";
-  // CUPTI then crashes a later launch, if recording stopped in the midst of one.
-  if (session.attached_early) return "Detaching is unsafe when recording began before CUDA.";
-  if (triggers_need_cupti()) return "It waits for the next cudaProfilerStart; --once lets it go.";
-  // A graph that CUPTI has traced faults on the GPU once CUPTI has gone (12.9, 13.0 and 13.5).
-  if (callbacks_saw_graph()) return "The program uses CUDA graphs, which detaching would crash.";
-  return NULL;
-}
-
 // Returns why CUPTI is still there, if it is.
-static const char *try_to_detach(bool has_unfinished_work, bool is_quiet) {
-  const char *known = known_reason_to_stay();
-  if (known) return known;
+static const char *try_to_detach(bool has_unfinished_work) {
+  if (known_reason_to_stay()) return known_reason_to_stay();
   if (has_unfinished_work) return "Detaching would wait for GPU work that has not finished.";
-  if (!is_quiet) return "Other threads were still in recorded calls, which detaching would crash.";
-  return callbacks_detach() ? NULL : "CUPTI did not let go.";
+  if (!gate_wait_for_calls(BRIEF_WAIT)) return "Another thread stayed in a CUDA call for 2 s.";
+  if (callbacks_detach()) return NULL;
+  return callbacks_saw_graph() ? known_reason_to_stay() : "CUPTI did not let go.";
 }
 
 static void finish(bool detach) {
   counters_release();
   if (session.has_buffers) {
-    bool is_quiet = detach && !known_reason_to_stay() && wait_for_quiet();
+    if (detach && !known_reason_to_stay()) {
+      gate_close(SETTLE_BEFORE_DETACHING);
+      wait_for_work(TICK_PATIENCE);  // a launch that was under way may have added its record late
+    }
     uint64_t untimed = buffers_progress().untimed_ops;
     bool was_held_up = !buffers_flush_all();
     bool has_unfinished_work = was_held_up || buffers_progress().untimed_ops > untimed;
-    const char *reason = detach ? try_to_detach(has_unfinished_work, is_quiet) : NULL;
+    const char *reason = detach ? try_to_detach(has_unfinished_work) : NULL;
+    callbacks_use_gate(false);
+    gate_open();
     if (reason) diagnose("stayed_attached", 1, "%s", reason);
     if (detach && !reason) buffers_release();
     session.has_buffers = false;
@@ -187,7 +185,7 @@ static void finish(bool detach) {
 void session_start(uint32_t window) {
   pthread_mutex_lock(&lock);
   if (state != CLOSED && window != session.window) {
-    stop();
+    stop(true);
     if (state == DRAINING) wait_for_work(BRIEF_WAIT), finish(true);
     open_spool(window);
     session.cupti_failed = false;  // another profiler may have left, and each file says why
@@ -205,7 +203,7 @@ void session_stop(void) {
   // Looked at first: a callback must not wait for the lock while its holder detaches.
   if (state != RECORDING) return;
   pthread_mutex_lock(&lock);
-  stop();
+  stop(true);
   pthread_mutex_unlock(&lock);
 }
 
@@ -224,7 +222,7 @@ void session_tick(void) {
       write_all();
       spool_set_flag(SPOOL_HUNG);
     }
-    if (spool_has_failed()) stop();
+    if (spool_has_failed()) stop(true);
     if (state == DRAINING && has_drained(flushed)) finish(true);
   }
   pthread_mutex_unlock(&lock);
@@ -250,7 +248,7 @@ void session_close(int64_t timeout_ns, bool detach) {
   if (recording_since_ns && option("hang_ns")) hang_note_blocked_calls();
   // Disabling would be held up as flushing is, and a process that ends can do without.
   if (recording_since_ns && !detach && !buffers_flush(BRIEF_WAIT / 4)) recording_since_ns = 0;
-  stop();
+  stop(detach);
   if (state == DRAINING) wait_for_work(timeout_ns), finish(detach);
   if (detach) callbacks_unsubscribe();
   notes_write();

@@ -25,12 +25,8 @@ static void fire(void) {
 }
 
 void triggers_arm(void) {
-  if (option_is("trigger", "cuda")) {
-    callbacks_watch_driver_call(CUPTI_DRIVER_TRACE_CBID_cuProfilerStart);
-    callbacks_watch_driver_call(CUPTI_DRIVER_TRACE_CBID_cuProfilerStop);
-  } else if (option_is("trigger", "launches")) {
-    callbacks_watch(CALL_LAUNCHES, true);
-  }
+  if (option_is("trigger", "cuda")) callbacks_watch(CALL_STARTS_PROFILER | CALL_STOPS_PROFILER, true);
+  if (option_is("trigger", "launches")) callbacks_watch(CALL_LAUNCHES, true);
 }
 
 bool triggers_need_cupti(void) { return option_is("trigger", "cuda") && !option("once"); }

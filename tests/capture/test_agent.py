@@ -123,9 +123,13 @@ def test_a_spool_that_cannot_grow_does_no_harm(sanitized, record):
 
 def test_attaching_and_detaching_among_threads(sanitized, use, tmp_path):
     use(sanitized)
-    script = f"init threads cycle 200 {Settings().for_agent(tmp_path, [])} attached join"
+    script = f"init threads cycle 200 {Settings().for_agent(tmp_path, [])} attached join races"
     done = subprocess.run(sanitized.command(script), capture_output=True, text=True)
-    assert (done.returncode, done.stdout.split()) == (0, ["0"] * 200 + ["detached"]), done.stderr
+    assert done.returncode == 0, done.stderr
+    *printed, racing_calls = done.stdout.split()
+    assert printed == ["0"] * 200 + ["detached"]
+    # Left to run, four threads make dozens in each cycle. One kept off its core may make a few.
+    assert int(racing_calls) < 200
     spools = find_spools(tmp_path)
     assert len(spools) == 200
     for run in map(Recording.of_spool, spools[::10]):
@@ -134,32 +138,12 @@ def test_attaching_and_detaching_among_threads(sanitized, use, tmp_path):
         assert not run("api", name="cuKernelGetName")
 
 
-def detach_behind(fake, folder, slow_threads_ms, quiet_ms):
-    """Returns whether CUPTI was left, and the recording."""
-    options = Settings(extra={"quiet_ns": quiet_ms * 10**6}).for_agent(folder, [])
-    waits = " ".join(f"slow-sync {delay}" for delay in slow_threads_ms)
-    script = f"init attach {options} spin 20 {waits} detach attached"
-    done = subprocess.run(fake.command(script), capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    (spool,) = find_spools(folder)
-    return done.stdout.split()[-1], Recording.of_spool(spool)
-
-
-def test_detaching_waits_for_threads_that_are_slow_to_leave_their_calls(sanitized, use, tmp_path):
-    use(sanitized)
-    state, run = detach_behind(sanitized, tmp_path, [400, 800, 1200], quiet_ms=1000)
-    assert (state, run.diagnostics) == ("detached", set())
-    assert len(run("api", name="cudaStreamSynchronize_v3020")) == 3
-
-
-def test_it_stays_attached_while_recorded_calls_keep_returning(fake, use, tmp_path):
-    use(fake)
-    state, run = detach_behind(fake, tmp_path, range(0, 9000, 20), quiet_ms=300)
-    assert (state, run.diagnostics) == ("attached", {"stayed_attached"})
-
-
-def test_a_window_waits_for_them_too(fake, record):
-    script = "init sleep 300 spin 700 slow-sync 400 sleep 5000 attached"
-    run = record(fake, script, duration=0.4, extra={"quiet_ns": 10**9})
-    assert (run.stdout, run.diagnostics) == (["detached"], set())
-    assert run("api", name="cudaStreamSynchronize_v3020")
+@pytest.mark.parametrize(
+    ("late_ms", "state", "diagnostics"),
+    [(700, "detached", set()), (4000, "attached", {"stayed_attached"})],
+)
+def test_detaching_waits_a_while_for_an_open_call(late_ms, state, diagnostics, sanitized, record):
+    # The call begins after the window and before its kernel ends, and returns that much later.
+    script = f"init sleep 300 spin 1500 sleep 1000 slow-sync {late_ms} sleep 4500 attached"
+    run = record(sanitized, script, duration=0.1)
+    assert (run.stdout, run.diagnostics) == ([state], diagnostics)

@@ -127,8 +127,13 @@ def test_groups_filters_graphs_and_a_refusal(python, read, counters_to_itself):
     assert "Try dram__bytes_read.sum" in python(PROFILES, "counters")
     check_whole(read("plain"))
     run = read("groups")
+    assert all(0 < kernel["start_ns"] < kernel["end_ns"] for kernel in run("kernel"))
+    assert [k["correlation_id"] for k in run("kernel")] == sorted(
+        run.count("kernel", "correlation_id")
+    )
     product, doubles, _ = (counter_values(run, kernel) for kernel in run("kernel"))
-    assert product["sm__ops_path_tensor_src_bf16_dst_fp32.sum"] == approx(2 * 2048**3, rel=0.1)
+    tensor_flops = product["sm__ops_path_tensor_src_bf16_dst_fp32.sum"]
+    assert tensor_flops == approx(2 * 2048**3, rel=0.1), str(product)
     assert flops(doubles, "d") == 2 << 20
 
     run = read("some")

@@ -226,7 +226,7 @@ def test_a_thousand_cycles_of_attaching_and_detaching(threads, cuda_program, tmp
     options = Settings().for_agent(tmp_path, libraries.cupti_folders())
     script = [cuda_program("script"), threads, "cycle", "1000", options, "join"]
     variables = os.environ | {"GPUTRACE_LIBRARY": str(libraries.agent_library())}
-    # With the GPU shared, threads stay in their waits for longer, and leave them at odd times.
+    # With the GPU shared, threads leave their waits at odd times, and race with CUPTI far more.
     with subprocess.Popen([cuda_program("script"), "threads", "sleep", "300000", "join"]) as rival:
         try:
             subprocess.run(script, env=variables, check=True, timeout=300)

@@ -5,7 +5,7 @@
 // - after a late attach, switching single calls on does nothing;
 // - correlation ids start again after cuptiFinalize.
 // It aborts on what the real one is not documented to survive, such as cuptiFinalize while a slow
-// thread is in a recorded call. That such a call is still recorded when it returns is assumed.
+// thread is in a call. Calls that begin while the real one would race with them are counted.
 #include <assert.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -43,6 +43,8 @@ static struct State {
   size_t dropped, lingering_calls;
   Buffer *buffers, *current;
 } state;
+static atomic_bool is_changing;
+static atomic_long racing_calls;
 static __thread bool is_leaving_call;
 static __thread const char *launched_name;
 
@@ -119,7 +121,7 @@ static void tell_subscriber(const Call *call, CUpti_ApiCallbackSite site) {
 static void enter(Call *call) {
   pthread_mutex_lock(&lock);
   call->correlation_id = ++state.correlation_id;
-  call->lingers &= state.recorded_calls[call->domain][call->id];
+  racing_calls += is_changing;
   state.lingering_calls += call->lingers;
   pthread_mutex_unlock(&lock);
   tell_subscriber(call, CUPTI_API_ENTER);
@@ -133,7 +135,7 @@ static void leave(Call *call) {
   CUpti_ActivityAPI record = {kind,    call->id, call->start_ns,       fake_now(),
                               process, thread,   call->correlation_id, 0};
   pthread_mutex_lock(&lock);
-  if (call->lingers || state.recorded_calls[call->domain][call->id])
+  if (state.recorded_calls[call->domain][call->id])
     publish(place(kind, &record, sizeof record), kind);
   state.lingering_calls -= call->lingers;
   pthread_mutex_unlock(&lock);
@@ -192,8 +194,17 @@ CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle) {
   LOCKED(state.callback = NULL; memset(state.watched_calls, 0, sizeof state.watched_calls));
 }
 
+static void take_time_to_change(void) {
+  is_changing = true;
+  usleep(1000);
+  is_changing = false;
+}
+
+long fake_racing_calls(void) { return racing_calls; }
+
 CUptiResult cuptiFinalize(void) {
   assert(is_leaving_call);
+  take_time_to_change();
   fake_set_tool(NULL);
   LOCKED(assert(!state.lingering_calls); deliver(true); memset(&state, 0, sizeof state));
 }
@@ -218,7 +229,10 @@ static void switch_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool e
   if (!enable || !fake_is_in_use()) state.recorded_calls[domain][id] = enable;
 }
 
-CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) { LOCKED(switch_kind(kind, true)); }
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
+  if (kind == KIND(RUNTIME)) take_time_to_change();
+  LOCKED(switch_kind(kind, true));
+}
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) { LOCKED(switch_kind(kind, false)); }
 

@@ -73,7 +73,7 @@ void fake_synchronize(void) { wait_in((Call)RUNTIME(cudaDeviceSynchronize_v3020)
 static sem_t slow_thread_is_in;
 
 static void *wait_slowly(void *delay_ns) {
-  Call call = RUNTIME(cudaStreamSynchronize_v3020);
+  Call call = DRIVER(cuStreamSynchronize);
   call.lingers = true;
   const Tool *tool = enter(&call);
   sem_post(&slow_thread_is_in);

@@ -127,6 +127,7 @@ static void run(char **words) {
     else if IS("say") puts(TEXT);
     else if IS("read") getchar();
     else if IS("attached") puts(fake_has_tool() ? "attached" : "detached");
+    else if IS("races") printf("%ld\n", ((long (*)(void))symbol("GPUTRACE_LIBCUPTI", "fake_racing_calls"))());
     else if IS("memory") print_peak_memory();
     else if IS("reopen") reopen_descriptors(TEXT);
     else if IS("file-limit") { rlim_t size = NUMBER; setrlimit(RLIMIT_FSIZE, &(struct rlimit){size, size}); }

@@ -81,15 +81,30 @@ def test_it_stays_attached_after_a_graph(python):
     assert len(python.read()("kernel")) == 1
 
 
-def test_it_waits_for_a_thread_that_is_slow_to_leave_its_call(python):
+def test_it_detaches_only_while_no_other_thread_calls_cuda(python):
     python("""
+        import threading
         from gputrace.capture import cupti_python
-        cupti_python._QUIET_SECONDS = 1
-        with gputrace.profile("run.parquet", agent="cupti-python"):
-            cuda.fake_wait_on_a_slow_thread(ctypes.c_int64(400_000_000))
+        cupti_python._NAP_SECONDS = 0.05
+        ended = threading.Event()
+        def poll():
+            while not ended.wait(0.001):
+                cuda.cuDeviceGetCount(ctypes.byref(ctypes.c_int()))
+        other = threading.Thread(target=poll, daemon=True)
+        other.start()
+        with gputrace.profile("crowded.parquet", agent="cupti-python"):
+            launch()
+        assert cuda.fake_has_tool()
+        ended.set(), other.join()
+        with gputrace.profile("alone.parquet", agent="cupti-python"):
+            launch()
         assert not cuda.fake_has_tool()
     """)
-    assert len(python.read()("api", name="cudaStreamSynchronize_v3020")) == 1
+    crowded, alone = python.read("crowded"), python.read("alone")
+    assert (crowded.diagnostics, alone.diagnostics) == ({"stayed_attached"}, set())
+    assert (
+        crowded("api")[-1]["name"] == "cudaLaunchKernel_v7000"
+    )  # what it listened to is not saved
 
 
 def test_record_falls_back_to_it_and_follows_children(python):

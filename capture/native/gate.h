@@ -1,0 +1,19 @@
+// Holds the program's threads while CUPTI changes.
+//
+// CUPTI does not guard itself against threads that call CUDA just then. Finalizing frees what they
+// use, and enabling the runtime's calls can leave a stale hook that corrupts the heap at a later
+// attach. The one safe place for a thread is the callback on its way out of a call.
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+
+// Counts the driver calls that begin from now on.
+void gate_begin_counting(void);
+// For each callback of a driver call. On the way out, it waits while the gate is closed.
+void gate_pass(bool is_entering);
+// Closes the gate for all other threads, and gives them that long to reach it.
+void gate_close(int64_t settle_ns);
+// False if a counted call is still open after that time.
+bool gate_wait_for_calls(int64_t timeout_ns);
+void gate_open(void);
+void gate_after_fork(void);

@@ -25,6 +25,7 @@ CallNames = Mapping[int, Mapping[int, bytes]]  # by activity kind, then by callb
 _BUFFER_BYTES = 1 << 20
 _SLACK = 256  # so that the last record can be cut to any layout's size
 _END_OF_RECORDS = 12
+_BUFFER_FOR_EACH_THREAD = 9
 _OPERATIONS = (layouts.KERNEL, layouts.COPY, layouts.PEER_COPY, layouts.MEMSET)
 
 _Lend = CFUNCTYPE(None, POINTER(c_void_p), POINTER(c_size_t), POINTER(c_size_t))
@@ -41,14 +42,17 @@ class Buffers:
         self.callers: set[int] | None = None  # if a set, calls add their thread and are not saved
         self.saw_graph = False
         self._call_names = call_names
-        self._register = ctypes.CDLL(library).cuptiActivityRegisterCallbacks
+        self._library = ctypes.CDLL(library)
         # Called for each record, so it keeps the interpreter's lock.
         self._next_record = ctypes.PyDLL(library).cuptiActivityGetNextRecord
         self._callbacks = _Lend(self._lend), _TakeBack(self._take_back)
         self._lent: dict[int, Any] = {}
 
     def register(self) -> int:
-        return int(self._register(*self._callbacks))
+        # CUPTI asks for a shared buffer with a lock held, for which the GIL's holder may wait.
+        size, is_on = byref(c_size_t(1)), byref(ctypes.c_uint8(1))
+        self._library.cuptiActivitySetAttribute(_BUFFER_FOR_EACH_THREAD, size, is_on)
+        return int(self._library.cuptiActivityRegisterCallbacks(*self._callbacks))
 
     @property
     def are_all_back(self) -> bool:

@@ -91,6 +91,10 @@ bool buffers_register(void) {
   pthread_mutex_unlock(&pool_lock);
   uint8_t zeroed = 1;  // saves CUPTI from clearing each buffer on the launching thread
   cupti.ActivitySetAttribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &(size_t){1}, &zeroed);
+  // A buffer for each thread, the default from 13.0, has no lock: a flush can take it from a thread
+  // that is about to write, which loses that record or crashes.
+  cupti.ActivitySetAttribute(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, &(size_t){1},
+                             &(uint8_t){0});
   cupti.SetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
   return cupti_succeeded(cupti.ActivityRegisterCallbacks(lend, take_back), "register buffers");
 }
@@ -167,6 +171,12 @@ void buffers_write(void) {
   for (Buffer *buffer; (buffer = next_lent(&index));)
     if (buffer->age++) take_complete_records(buffer);
   records_write();
+  pthread_mutex_unlock(&reading_lock);
+}
+
+void buffers_add(const CUpti_Activity *record) {
+  pthread_mutex_lock(&reading_lock);
+  records_add(record, &progress);
   pthread_mutex_unlock(&reading_lock);
 }
 

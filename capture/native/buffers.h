@@ -10,6 +10,8 @@ bool buffers_flush(int64_t patience_ns);
 bool buffers_flush_all(void);
 // Takes the complete records out of buffers that unfinished work holds back, and writes all.
 void buffers_write(void);
+// For a record that was kept back when its buffer was read.
+void buffers_add(const CUpti_Activity *record);
 // How many buffers CUPTI has kept through at least `writes` calls of buffers_write().
 unsigned buffers_held(unsigned writes);
 // After the last flush: gives up on buffers that CUPTI did not return, and frees the others.

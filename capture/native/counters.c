@@ -121,7 +121,8 @@ static void enter(const char *name, const CUpti_CallbackData *call) {
     tally.in_graphs++;
   } else if (is_wanted(call->symbolName)) {
     Device *device = opened(call->context);
-    if (device && !replay_begin(&device->replay)) close_device(device, FAILED);
+    if (device && !replay_begin(&device->replay, launch.correlation_id))
+      close_device(device, FAILED);
     else launch.measured = device, launch.measured_depth = launch.depth;
   }
 }

@@ -121,7 +121,7 @@ static void free_what_is_ours(const CUpti_Activity *record) {
 
 void records_add(const CUpti_Activity *record, Progress *progress) {
   const struct Layout *layout = layout_of(record);
-  if (record->kind == KIND(CONCURRENT_KERNEL)) replay_time_kernel((CUpti_ActivityKernel9 *)record);
+  if (record->kind == KIND(CONCURRENT_KERNEL) && !replay_time_kernel((void *)record)) return;
   if (record->kind == KIND(RUNTIME) || record->kind == KIND(DRIVER))
     add_call(*(const CUpti_ActivityAPI *)record);
   else if (layout->size)  // other kinds are there only if another tool asked for them

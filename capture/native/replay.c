@@ -1,7 +1,9 @@
 #include "replay.h"
 
 #include <pthread.h>
+#include <string.h>
 
+#include "buffers.h"
 #include "system.h"
 
 #define OF(Type, ...) \
@@ -10,13 +12,29 @@
 // Each launch is read out by itself, so that no value can be given to the wrong kernel.
 enum { RANGES = 1 };
 
-static pthread_mutex_t last_lock = PTHREAD_MUTEX_INITIALIZER;
-static Subject last;  // the launch whose record is being flushed
+// Another thread's flush may bring a replayed kernel's record before its time is known, or after
+// later launches have begun.
+static pthread_mutex_t times_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct {
+  Subject recent[16];
+  size_t count;
+  uint32_t awaited;             // the correlation id of the launch being measured, or 0
+  CUpti_ActivityKernel9 early;  // its record, if that has come
+} times;
 
 static void remember(Subject launch) {
-  pthread_mutex_lock(&last_lock);
-  last = launch;
-  pthread_mutex_unlock(&last_lock);
+  pthread_mutex_lock(&times_lock);
+  times.recent[times.count++ % COUNT(times.recent)] = launch;
+  pthread_mutex_unlock(&times_lock);
+}
+
+static void await(uint32_t correlation_id) {
+  pthread_mutex_lock(&times_lock);
+  CUpti_ActivityKernel9 early = times.early;
+  times.awaited = correlation_id;
+  times.early.kind = CUPTI_ACTIVITY_KIND_INVALID;
+  pthread_mutex_unlock(&times_lock);
+  if (early.kind) buffers_add((CUpti_Activity *)&early);
 }
 
 static bool clear(Replay *replay) {
@@ -50,7 +68,11 @@ bool replay_open(Replay *replay, CUcontext context, uint32_t device) {
          image_allocate(&metrics->data, size.counterDataSize) && clear(replay) && configure(replay);
 }
 
-bool replay_begin(Replay *replay) { return PROFILER_CALL(RangeProfilerStart, &OF(Start)); }
+bool replay_begin(Replay *replay, uint32_t correlation_id) {
+  bool started = PROFILER_CALL(RangeProfilerStart, &OF(Start));
+  if (started) await(correlation_id);
+  return started;
+}
 
 static bool read_out(Replay *replay, uint32_t correlation_id, bool *was_measured) {
   Metrics *metrics = &replay->metrics;
@@ -74,18 +96,28 @@ static bool read_out(Replay *replay, uint32_t correlation_id, bool *was_measured
 
 bool replay_end(Replay *replay, uint32_t correlation_id, bool *was_measured) {
   bool works = read_out(replay, correlation_id, was_measured);
-  // CUPTI never times a replayed kernel, and would keep its buffer for ever. The context is idle.
+  await(0);
+  // CUPTI never times a replayed kernel, and may keep its buffer for ever. The context is idle.
   cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-  remember((Subject){0});
   return works;
 }
 
-void replay_time_kernel(CUpti_ActivityKernel9 *kernel) {
-  if (kernel->end) return;
-  pthread_mutex_lock(&last_lock);
-  if (last.correlation_id == kernel->correlationId)
-    kernel->start = last.start_ns, kernel->end = last.end_ns;
-  pthread_mutex_unlock(&last_lock);
+bool replay_time_kernel(CUpti_ActivityKernel9 *kernel) {
+  if (kernel->end) return true;
+  pthread_mutex_lock(&times_lock);
+  bool is_early = times.awaited && times.awaited == kernel->correlationId && !times.early.kind;
+  if (is_early) times.early = *kernel;
+  for (const Subject *launch = times.recent; launch < times.recent + COUNT(times.recent); launch++)
+    if (launch->correlation_id == kernel->correlationId)
+      kernel->start = launch->start_ns, kernel->end = launch->end_ns;
+  pthread_mutex_unlock(&times_lock);
+  return !is_early;
+}
+
+void replay_forget_times(void) {
+  pthread_mutex_lock(&times_lock);
+  memset(times.recent, 0, sizeof times.recent);
+  pthread_mutex_unlock(&times_lock);
 }
 
 void replay_close(Replay *replay) {

@@ -10,8 +10,11 @@ typedef struct {
 // Those that fail leave a diagnostic. Call replay_close() in any case.
 bool replay_open(Replay *replay, CUcontext context, uint32_t device);
 // Around one launch. `was_measured` is false if CUPTI passed it over.
-bool replay_begin(Replay *replay);
+bool replay_begin(Replay *replay, uint32_t correlation_id);
 bool replay_end(Replay *replay, uint32_t correlation_id, bool *was_measured);
 void replay_close(Replay *replay);
 // Gives a replayed kernel's record its first metric, the duration, at the end of its launch.
-void replay_time_kernel(CUpti_ActivityKernel9 *kernel);
+// False if that is not known yet: replay_end() then adds the record.
+bool replay_time_kernel(CUpti_ActivityKernel9 *kernel);
+// For when CUPTI has been detached, after which correlation ids start again.
+void replay_forget_times(void);

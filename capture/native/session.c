@@ -15,6 +15,7 @@
 #include "notes.h"
 #include "options.h"
 #include "payload_json.h"
+#include "replay.h"
 #include "spool.h"
 #include "system.h"
 #include "triggers.h"
@@ -174,7 +175,7 @@ static void finish(bool detach) {
     callbacks_use_gate(false);
     gate_open();
     if (reason) diagnose("stayed_attached", 1, "%s", reason);
-    if (detach && !reason) buffers_release();
+    if (detach && !reason) buffers_release(), replay_forget_times();
     session.has_buffers = false;
   }
   write_all();

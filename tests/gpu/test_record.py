@@ -4,9 +4,11 @@ import signal
 import subprocess
 import sys
 import time
+from collections import Counter
 from importlib.util import find_spec
 from itertools import pairwise
 
+import pyarrow.parquet as pq
 import pytest
 
 from gputrace.capture import libraries
@@ -115,6 +117,15 @@ def test_records_taken_early_are_neither_doubled_nor_wrong(record_script):
     assert all(a["end_ns"] <= b["start_ns"] for a, b in pairwise(kernels))
 
 
+def test_flushing_takes_no_record_from_a_thread_that_is_off_its_core(cuda_program, tmp_path):
+    two_cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
+    script = ["taskset", "-c", two_cores, cuda_program("script"), "flushes", "50000"]
+    variables = os.environ | {"GPUTRACE_LIBRARY": str(libraries.agent_library())}
+    cli("record", "--buffer-memory", 2048, "--", *script, cwd=tmp_path, env=variables)
+    names = Counter(pq.read_table(tmp_path / "run.parquet", columns=["name"])["name"].to_pylist())
+    assert (names["_Z5emptyv"], names["cudaLaunchKernel_v7000"]) == (8 * 50_000,) * 2
+
+
 def test_a_killed_recorder_leaves_the_spool(cuda_program, tmp_path):
     script = [cuda_program("script"), "time", "sleep", "500", "launch", "5", "sync"]
     command = [sys.executable, "-m", "gputrace", "record", "--", *script]
@@ -218,6 +229,7 @@ def test_windows(threads, cuda_program, tmp_path):
     for run in runs[1:-1]:
         assert run("kernel")
         assert not run("kernel", end_ns=0)
+        assert run.launches()[None] <= 4 * 3  # each thread may be in a launch, even of a graph
         assert run.diagnostics == ({"stayed_attached"} if threads == "graph-threads" else set())
 
 

@@ -251,6 +251,7 @@ CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId id, uint8_t enable) {
 CUptiResult cuptiActivityFlushAll(uint32_t flags) {
   while (fake_is_freeing()) usleep(1000);
   assert(fake_has_tool());  // the real one would attach again
+  if (is_leaving_call && getenv("FAKE_LATE_RECORDS")) return CUPTI_SUCCESS;
   LOCKED(state.current = NULL; deliver(flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
 }
 

@@ -99,7 +99,8 @@ RANGE(SetConfig, assert(p->range == CUPTI_AutoRange && p->replayMode == CUPTI_Ke
       hardware.data = (Data *)p->pCounterDataImage)
 RANGE(Start, assert(hardware.is_held && !hardware.is_started), hardware.kernels = 0,
       hardware.is_started = true)
-RANGE(Stop, assert(hardware.is_started), hardware.is_started = false)
+RANGE(Stop, assert(hardware.is_started), hardware.is_started = false;
+      if (getenv("FAKE_EARLY_RECORDS")) cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED))
 RANGE(DecodeData,
       if (from_variable("FAKE_DECODE_ERROR")) return from_variable("FAKE_DECODE_ERROR");
       if (hardware.kernels)

@@ -68,6 +68,13 @@ def test_filter_limit_graphs_and_collectives(python):
     assert [row["count"] for row in run("diagnostic", name="unmeasured_launches")] == [1, 1]
 
 
+@pytest.mark.parametrize("variable", ["FAKE_EARLY_RECORDS", "FAKE_LATE_RECORDS"])
+def test_a_replayed_kernel_is_timed_whenever_its_record_comes(variable, python):
+    record(python, "--counters memory", "init spin 1 spin 2 spin 3", **{variable: "1"})
+    kernels = python.read()("kernel")
+    assert sorted(k["end_ns"] - k["start_ns"] for k in kernels) == [10**6, 2 * 10**6, 3 * 10**6]
+
+
 def test_a_filter_that_matches_nothing_says_so(python):
     done = record(python, "--counters memory --kernels gemm", "init launch 2")
     assert "None matched the filter. (2)" in done.stderr

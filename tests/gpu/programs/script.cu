@@ -66,10 +66,28 @@ static void keep_launching(bool with_graphs) {
   }
 }
 
+static void *agent_function(const char *name) {
+  return dlsym(dlopen(getenv("GPUTRACE_LIBRARY"), RTLD_NOW), name);
+}
+
+// Eight threads each launch that many, while this one flushes as often as it can.
+static void launch_among_flushes(long launches) {
+  auto flush = (void (*)())agent_function("gputrace_flush");
+  std::atomic<int> running{8};
+  std::thread launchers[8];
+  for (auto &launcher : launchers)
+    launcher = std::thread([&] {
+      for (long n = launches; n--;) empty<<<1, 1, 0, cudaStreamPerThread>>>();
+      cudaStreamSynchronize(cudaStreamPerThread);
+      running--;
+    });
+  while (running) flush();
+  for (auto &launcher : launchers) launcher.join();
+}
+
 static void cycle(long count, const char *options) {
-  void *agent = dlopen(getenv("GPUTRACE_LIBRARY"), RTLD_NOW);
-  auto attach = (int (*)(const char *))dlsym(agent, "gputrace_attach");
-  auto detach = (void (*)(double))dlsym(agent, "gputrace_detach");
+  auto attach = (int (*)(const char *))agent_function("gputrace_attach");
+  auto detach = (void (*)(double))agent_function("gputrace_detach");
   while (count--) {
     if (attach(options)) exit(98);
     spin<<<1, 1>>>(1000);
@@ -112,6 +130,7 @@ int main(int, char **words) {
       for (int i = 0; i < 4; i++) threads.emplace_back(keep_launching, word != "threads" && i < 2);
     else if (word == "join") for (auto &thread : threads) threads_stop = true, thread.join();
     else if (word == "cycle") { long count = number(); cycle(count, *words++); }
+    else if (word == "flushes") launch_among_flushes(number());
     else if (word == "alarm") alarm(number());
     else if (word == "sleep") usleep(number() * 1000);
     else if (word == "time") printf("%ld\n", unix_ns());

@@ -6,6 +6,7 @@ import logging
 import os
 import shlex
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -61,7 +62,7 @@ def record(
             if toggle:
                 log.info("To start and stop recording: kill -USR1 %d", os.getpid())
             records([])  # PyArrow loads pandas on first use: better now than at the end
-            status = _supervise(program, collector, settings, kill)
+            status = _supervise(program, collector, settings, toggle, kill)
         _wait_for_stragglers(collector)
         collector.write_all()
         collector.clean_up()
@@ -94,27 +95,45 @@ class _Toggle:
 
     def __init__(self, folder: Path, settings: Settings) -> None:
         self._path, self._duration, self._count = folder / "signals", settings.duration, 0
+        self._messages: deque[tuple[int, str]] = deque()
 
     def __call__(self) -> None:
+        """As a signal's handler, it may run in the midst of a message, so its own have to wait."""
         self._count += 1
-        _set_size(self._path, self._count)
-        if self._duration:
-            log.info("Recording for %g s.", self._duration)
+        if failure := _set_size(self._path, self._count):
+            self._messages.append((logging.WARNING, failure))
+        elif self._duration:
+            self._messages.append((logging.INFO, f"Recording for {self._duration:g} s."))
         else:
-            log.info("Recording is %s.", "on" if self._count % 2 else "off")
+            state = "on" if self._count % 2 else "off"
+            self._messages.append((logging.INFO, f"Recording is {state}."))
+
+    def announce(self) -> None:
+        while self._messages:
+            log.log(*self._messages.popleft())
 
 
-def _set_size(path: Path, size: int) -> None:
+def _set_size(path: Path, size: int) -> str | None:
+    """Returns what failed."""
     try:
         path.touch()
         os.truncate(path, size)
     except OSError as error:
-        log.warning("%s cannot be written: %s", path, error.strerror)
+        return f"{path} cannot be written: {error.strerror}"
+    return None
 
 
-def _supervise(program: child.Child, collector: Collector, settings: Settings, kill: bool) -> int:
+def _supervise(
+    program: child.Child,
+    collector: Collector,
+    settings: Settings,
+    toggle: _Toggle | None,
+    kill: bool,
+) -> int:
     hung: set[Path] = set()
     while (status := program.wait(_POLL_SECONDS)) is None:
+        if toggle:
+            toggle.announce()
         if settings.every:
             collector.write_finished_windows()
         if not settings.hang_timeout:
@@ -122,7 +141,8 @@ def _supervise(program: child.Child, collector: Collector, settings: Settings, k
         newly_hung = {path for path, h in collector.spools().items() if h.flags & Flag.HUNG} - hung
         hung |= newly_hung
         if newly_hung and kill:
-            _set_size(collector.folder / "stop", 0)
+            if failure := _set_size(collector.folder / "stop", 0):
+                log.warning(failure)
             _wait_until(lambda: not _writers(collector), _SAVE_SECONDS)
             log.warning("the program hangs, so it is being ended")
             program.kill()

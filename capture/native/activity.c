@@ -56,10 +56,10 @@ static void enable_calls(bool is_late) {
 }
 
 static void enable_calls_behind_gate(void) {
-  callbacks_use_gate(true);
+  callbacks_use_gate(GATE_ALL_CALLS);
   gate_close(SETTLE_BEFORE_CALLS);
   enable_calls(true);
-  callbacks_use_gate(false);
+  callbacks_use_gate(GATE_CALLS_THAT_WAIT);
   gate_open();
 }
 

@@ -92,7 +92,7 @@ bool buffers_register(void) {
   uint8_t zeroed = 1;  // saves CUPTI from clearing each buffer on the launching thread
   cupti.ActivitySetAttribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &(size_t){1}, &zeroed);
   // A buffer for each thread, the default from 13.0, has no lock: a flush can take it from a thread
-  // that is about to write, which loses that record or crashes.
+  // that is about to write.
   cupti.ActivitySetAttribute(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, &(size_t){1},
                              &(uint8_t){0});
   cupti.SetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
@@ -194,7 +194,7 @@ void buffers_release(void) {
   pthread_mutex_lock(&pool_lock);
   for (size_t i = 0; i < pool_size; i++) {
     if (pool[i].bytes) madvise(pool[i].bytes, BUFFER_BYTES, MADV_DONTNEED);
-    // CUPTI may still point to one that it never returned: that stays mapped, and is not lent again.
+    // CUPTI may still point to one that it never returned: that stays mapped, and is never lent.
     pool[i] = (Buffer){.bytes = pool[i].state == LENT ? NULL : pool[i].bytes};
   }
   pthread_mutex_unlock(&pool_lock);

@@ -27,7 +27,9 @@ static void CUPTIAPI on_call(void *unused, CUpti_CallbackDomain domain, CUpti_Ca
     if (!is_entering && !saw_graph) wants_to_detach = cupti.Finalize() != CUPTI_SUCCESS;
     return;
   }
-  if (watched & CALL_OF_DRIVER && is_entering) gate_pass(true);
+  bool is_gated = watched & (CALL_DRIVER_MAY_WAIT | CALL_DRIVER_OTHER);
+  Lane lane = traits & CALL_DRIVER_MAY_WAIT ? GATE_WAITS : GATE_OTHERS;
+  if (is_gated && is_entering) gate_pass(lane, true);
   if (watched & CALL_STARTS_WORK && !is_entering && !first_call_ns) first_call_ns = steady_ns();
   if (watched & CALL_CHOSEN) hang_track_call(domain, id, call);
   if (watched & CALL_MAY_BE_MEASURED) counters_see_call(domain, id, call);
@@ -36,7 +38,7 @@ static void CUPTIAPI on_call(void *unused, CUpti_CallbackDomain domain, CUpti_Ca
   if (watched & CALL_STARTS_PROFILER && !is_entering) triggers_profiler_call(true);
   if (watched & CALL_STOPS_PROFILER && is_entering) triggers_profiler_call(false);
   // Last, as CUPTI may be gone when the gate opens.
-  if (watched & CALL_OF_DRIVER && !is_entering) gate_pass(false);
+  if (is_gated && !is_entering) gate_pass(lane, false);
 }
 
 bool callbacks_subscribe(void) {
@@ -65,9 +67,15 @@ void callbacks_watch(unsigned traits, bool watched) {
   }
 }
 
-void callbacks_use_gate(bool is_used) {
-  callbacks_watch(CALL_OF_DRIVER, is_used);
-  if (is_used) gate_begin_counting();  // only now is every call sure to be seen at both ends
+static void use_lane(Lane lane, unsigned trait, bool is_used) {
+  if (is_used == !!(watched_traits & trait)) return;
+  callbacks_watch(trait, is_used);
+  gate_begin_counting(lane);  // a call that began earlier may be seen at one end only
+}
+
+void callbacks_use_gate(enum gated_calls calls) {
+  use_lane(GATE_WAITS, CALL_DRIVER_MAY_WAIT, calls != GATE_NO_CALLS);
+  use_lane(GATE_OTHERS, CALL_DRIVER_OTHER, calls == GATE_ALL_CALLS);
 }
 
 void callbacks_unsubscribe(void) {

@@ -10,9 +10,10 @@ bool callbacks_saw_graph(void);
 int64_t callbacks_first_call_ns(void);
 // Starts or stops being told about the calls that have one of `traits` (calls.h).
 void callbacks_watch(unsigned traits, bool watched);
-// Starts or stops leading the driver's calls through the gate (gate.h).
-void callbacks_use_gate(bool is_used);
+// Which of the driver's calls go through the gate (gate.h).
+enum gated_calls { GATE_NO_CALLS, GATE_CALLS_THAT_WAIT, GATE_ALL_CALLS };
+void callbacks_use_gate(enum gated_calls calls);
 void callbacks_unsubscribe(void);
 // Takes CUPTI out of the process, subscription included, once the GPU has finished its work.
-// The gate must be in use, and closed.
+// All calls must go through the gate, and it must be closed.
 bool callbacks_detach(void);

@@ -51,6 +51,16 @@ static struct {
   unsigned traits;
 } calls[CUPTI_CB_DOMAIN_RUNTIME_API + 1][CALL_ID_LIMIT];
 
+static unsigned traits_of(CUpti_CallbackDomain domain, const char *name) {
+  unsigned traits = CALL_ANY;
+  for (size_t i = 0; i < COUNT(parts); i++)
+    if (strstr(name, parts[i].part)) traits |= parts[i].traits;
+  if (domain != CUPTI_CB_DOMAIN_DRIVER_API) return traits;
+  // A launch can wait too, but only behind work that was recorded.
+  bool may_wait = traits & CALL_CHOSEN && !(traits & CALL_LAUNCHES);
+  return traits | (may_wait ? CALL_DRIVER_MAY_WAIT : CALL_DRIVER_OTHER);
+}
+
 // The names come from the library, which may know calls that its headers here did not.
 void calls_load(void) {
   static bool loaded;
@@ -61,10 +71,7 @@ void calls_load(void) {
       const char *name = NULL;
       if (cupti.GetCallbackName(domain, id, &name) || !name || !(name = strdup(name))) continue;
       calls[domain][id].name = name;
-      calls[domain][id].traits = CALL_ANY;
-      if (domain == CUPTI_CB_DOMAIN_DRIVER_API) calls[domain][id].traits |= CALL_OF_DRIVER;
-      for (size_t i = 0; i < COUNT(parts); i++)
-        if (strstr(name, parts[i].part)) calls[domain][id].traits |= parts[i].traits;
+      calls[domain][id].traits = traits_of(domain, name);
     }
 }
 

@@ -10,9 +10,11 @@ enum call_trait {
   CALL_ANY = 16,
   CALL_MAY_BE_MEASURED = 32,  // launches kernels, or begins or ends their capture
   CALL_STARTS_WORK = 64,
-  CALL_OF_DRIVER = 128,
-  CALL_STARTS_PROFILER = 256,
-  CALL_STOPS_PROFILER = 512,
+  CALL_STARTS_PROFILER = 128,
+  CALL_STOPS_PROFILER = 256,
+  // Each of the driver's calls has one of these two.
+  CALL_DRIVER_MAY_WAIT = 512,
+  CALL_DRIVER_OTHER = 1024,
 };
 
 void calls_load(void);

@@ -10,36 +10,49 @@
 #define NAP (MILLISECOND / 5)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;  // keeps a count and its round together
-static unsigned counting_round;
-static atomic_uint open_calls, held_threads;
+static unsigned rounds[GATE_LANES];
+static atomic_uint open_calls[GATE_LANES], held_threads;
 static atomic_bool is_closed;
 static __thread struct Own {
   unsigned round, depth;
-} own;
+} own[GATE_LANES];
 static __thread bool is_keeper;
 
-void gate_begin_counting(void) {
+static bool happens_within(bool (*has_happened)(void), int64_t timeout_ns) {
+  for (int64_t end = steady_ns() + timeout_ns; !has_happened(); sleep_ns(NAP))
+    if (steady_ns() >= end) return false;
+  return true;
+}
+
+static bool calls_have_ended(void) { return !open_calls[GATE_WAITS] && !open_calls[GATE_OTHERS]; }
+
+static bool threads_have_left(void) { return !held_threads; }
+
+static bool has_opened(void) { return !is_closed; }
+
+void gate_begin_counting(Lane lane) {
   pthread_mutex_lock(&lock);
-  counting_round++;
-  open_calls = 0;
+  rounds[lane]++;
+  open_calls[lane] = 0;
   pthread_mutex_unlock(&lock);
 }
 
 // Returns whether the thread is outside every counted call.
-static bool count(bool is_entering) {
+static bool count(Lane lane, bool is_entering) {
   pthread_mutex_lock(&lock);
-  if (own.round != counting_round) own = (struct Own){counting_round, 0};
-  if (is_entering && !own.depth++) open_calls++;
-  if (!is_entering && own.depth && !--own.depth) open_calls--;
+  for (Lane each = 0; each < GATE_LANES; each++)
+    if (own[each].round != rounds[each]) own[each] = (struct Own){rounds[each], 0};
+  if (is_entering && !own[lane].depth++) open_calls[lane]++;
+  if (!is_entering && own[lane].depth && !--own[lane].depth) open_calls[lane]--;
   pthread_mutex_unlock(&lock);
-  return !own.depth;
+  return !own[GATE_WAITS].depth && !own[GATE_OTHERS].depth;
 }
 
-void gate_pass(bool is_entering) {
-  if (is_keeper || !count(is_entering) || !is_closed) return;
+void gate_pass(Lane lane, bool is_entering) {
+  if (!count(lane, is_entering) || !is_closed || is_keeper) return;
   int programs_errno = errno;
   held_threads++;
-  for (int64_t end = steady_ns() + LONGEST_HOLD; is_closed && steady_ns() < end;) sleep_ns(NAP);
+  happens_within(has_opened, LONGEST_HOLD);
   held_threads--;
   errno = programs_errno;
 }
@@ -50,20 +63,17 @@ void gate_close(int64_t settle_ns) {
   for (int64_t slept = 0; slept < settle_ns; slept += MILLISECOND) sleep_ns(MILLISECOND);
 }
 
-static bool comes_to_zero(const atomic_uint *number, int64_t timeout_ns) {
-  for (int64_t end = steady_ns() + timeout_ns; *number && steady_ns() < end;) sleep_ns(NAP);
-  return !*number;
+bool gate_wait_for_calls(int64_t timeout_ns) {
+  return happens_within(calls_have_ended, timeout_ns);
 }
-
-bool gate_wait_for_calls(int64_t timeout_ns) { return comes_to_zero(&open_calls, timeout_ns); }
 
 void gate_open(void) {
   is_keeper = is_closed = false;
-  comes_to_zero(&held_threads, SECOND);  // none may return into the CUPTI of a later attach
+  happens_within(threads_have_left, SECOND);  // none may return into the CUPTI of a later attach
 }
 
 void gate_after_fork(void) {
   pthread_mutex_init(&lock, NULL);
   is_closed = false;
-  open_calls = held_threads = 0;
+  held_threads = 0;
 }

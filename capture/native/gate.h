@@ -7,10 +7,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-// Counts the driver calls that begin from now on.
-void gate_begin_counting(void);
+// Calls that may wait are counted from the attach on. The others are too many for that.
+typedef enum { GATE_WAITS, GATE_OTHERS, GATE_LANES } Lane;
+
+// Counts the calls in that lane that begin from now on.
+void gate_begin_counting(Lane lane);
 // For each callback of a driver call. On the way out, it waits while the gate is closed.
-void gate_pass(bool is_entering);
+void gate_pass(Lane lane, bool is_entering);
 // Closes the gate for all other threads, and gives them that long to reach it.
 void gate_close(int64_t settle_ns);
 // False if a counted call is still open after that time.

@@ -85,10 +85,14 @@ static const char *known_reason_to_stay(void) {
   return NULL;
 }
 
+static void use_gate(enum gated_calls calls) {
+  callbacks_use_gate(known_reason_to_stay() ? GATE_NO_CALLS : calls);
+}
+
 static void record_gpu(bool is_late) {
   session.attached_early |= !is_late;
   if (!callbacks_subscribe()) return give_up_cupti();
-  callbacks_use_gate(false);  // a recording may resume while the last one drains
+  use_gate(GATE_CALLS_THAT_WAIT);
   // Only the first enabling adds hooks, and a stale one does harm only after detaching.
   bool uses_gate = !session.has_buffers && !known_reason_to_stay();
   if (!activity_enable(is_late, uses_gate)) return give_up_cupti();
@@ -133,8 +137,8 @@ static void stop(bool will_detach) {
   markers_enable(false);
   if (recording_since_ns) {
     counters_stop();
-    // Before the kernels go, so that a call which the gate misses waits only for recorded work.
-    if (will_detach && !known_reason_to_stay()) callbacks_use_gate(true);
+    // Before the kernels go, so that a launch which the gate misses waits only for recorded work.
+    if (will_detach) use_gate(GATE_ALL_CALLS);
     activity_disable();
     callbacks_watch(calls_to_watch() | CALL_STARTS_WORK | CALL_LAUNCHES, false);
   }
@@ -172,7 +176,7 @@ static void finish(bool detach) {
     bool was_held_up = !buffers_flush_all();
     bool has_unfinished_work = was_held_up || buffers_progress().untimed_ops > untimed;
     const char *reason = detach ? try_to_detach(has_unfinished_work) : NULL;
-    callbacks_use_gate(false);
+    if (reason) use_gate(GATE_CALLS_THAT_WAIT);
     gate_open();
     if (reason) diagnose("stayed_attached", 1, "%s", reason);
     if (detach && !reason) buffers_release(), replay_forget_times();

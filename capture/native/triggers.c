@@ -25,7 +25,8 @@ static void fire(void) {
 }
 
 void triggers_arm(void) {
-  if (option_is("trigger", "cuda")) callbacks_watch(CALL_STARTS_PROFILER | CALL_STOPS_PROFILER, true);
+  if (option_is("trigger", "cuda"))
+    callbacks_watch(CALL_STARTS_PROFILER | CALL_STOPS_PROFILER, true);
   if (option_is("trigger", "launches")) callbacks_watch(CALL_LAUNCHES, true);
 }
 

@@ -143,7 +143,6 @@ def test_attaching_and_detaching_among_threads(sanitized, use, tmp_path):
     [(700, "detached", set()), (4000, "attached", {"stayed_attached"})],
 )
 def test_detaching_waits_a_while_for_an_open_call(late_ms, state, diagnostics, sanitized, record):
-    # The call begins after the window and before its kernel ends, and returns that much later.
-    script = f"init sleep 300 spin 1500 sleep 1000 slow-sync {late_ms} sleep 4500 attached"
-    run = record(sanitized, script, duration=0.1)
+    script = f"init push x launch 1 slow-sync {late_ms} pop sleep 4500 attached"
+    run = record(sanitized, script, capture_range="nvtx:x", once=True)
     assert (run.stdout, run.diagnostics) == ([state], diagnostics)

@@ -119,11 +119,12 @@ def test_records_taken_early_are_neither_doubled_nor_wrong(record_script):
 
 def test_flushing_takes_no_record_from_a_thread_that_is_off_its_core(cuda_program, tmp_path):
     two_cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
-    script = ["taskset", "-c", two_cores, cuda_program("script"), "flushes", "50000"]
+    script = ["taskset", "-c", two_cores, cuda_program("script"), "flushes", "3000"]
     variables = os.environ | {"GPUTRACE_LIBRARY": str(libraries.agent_library())}
-    cli("record", "--buffer-memory", 2048, "--", *script, cwd=tmp_path, env=variables)
+    cli("record", "--api=all", "--buffer-memory=2048", "--", *script, cwd=tmp_path, env=variables)
     names = Counter(pq.read_table(tmp_path / "run.parquet", columns=["name"])["name"].to_pylist())
-    assert (names["_Z5emptyv"], names["cudaLaunchKernel_v7000"]) == (8 * 50_000,) * 2
+    assert (names["_Z5emptyv"], names["cudaLaunchKernel_v7000"]) == (8 * 3000,) * 2
+    assert names["cudaPeekAtLastError_v3020"] == 8 * 3000 * 100
 
 
 def test_a_killed_recorder_leaves_the_spool(cuda_program, tmp_path):
@@ -213,6 +214,12 @@ def test_recording_may_stop_in_the_midst_of_a_launch(options, record_script):
     run = record_script("launch 6000 sync sleep 1200 launch 6000 sync", options)
     assert 0 < len(run("kernel")) < 6000
     assert not run.diagnostics
+
+
+@pytest.mark.parametrize(("wait_ms", "diagnostics"), [(1200, set()), (6000, {"stayed_attached"})])
+def test_detaching_waits_a_while_for_an_open_call(wait_ms, diagnostics, record_script):
+    script = f"push x launch 1 waiter {wait_ms} sleep 300 pop join sleep 500"
+    assert record_script(script, "--capture-range nvtx:x --once").diagnostics == diagnostics
 
 
 def test_a_timed_recording_has_the_first_work(cuda_program, tmp_path):

@@ -66,18 +66,28 @@ static void keep_launching(bool with_graphs) {
   }
 }
 
+// The wait is for no GPU operation, so no record tells when it will end.
+static void wait_for_host_function(long milliseconds) {
+  auto nap = [](void *duration) { usleep((long)duration * 1000); };
+  cudaLaunchHostFunc(cudaStreamPerThread, nap, (void *)milliseconds);
+  cudaStreamSynchronize(cudaStreamPerThread);
+}
+
 static void *agent_function(const char *name) {
   return dlsym(dlopen(getenv("GPUTRACE_LIBRARY"), RTLD_NOW), name);
 }
 
-// Eight threads each launch that many, while this one flushes as often as it can.
+// Eight threads each launch that many, with 100 quick calls after each. This one keeps flushing.
 static void launch_among_flushes(long launches) {
   auto flush = (void (*)())agent_function("gputrace_flush");
   std::atomic<int> running{8};
   std::thread launchers[8];
   for (auto &launcher : launchers)
     launcher = std::thread([&] {
-      for (long n = launches; n--;) empty<<<1, 1, 0, cudaStreamPerThread>>>();
+      for (long n = launches; n--;) {
+        empty<<<1, 1, 0, cudaStreamPerThread>>>();
+        for (int i = 0; i < 100; i++) cudaPeekAtLastError();
+      }
       cudaStreamSynchronize(cudaStreamPerThread);
       running--;
     });
@@ -128,6 +138,7 @@ int main(int, char **words) {
     else if (word == "pop") nvtxRangePop();
     else if (word == "threads" || word == "graph-threads")
       for (int i = 0; i < 4; i++) threads.emplace_back(keep_launching, word != "threads" && i < 2);
+    else if (word == "waiter") threads.emplace_back(wait_for_host_function, number());
     else if (word == "join") for (auto &thread : threads) threads_stop = true, thread.join();
     else if (word == "cycle") { long count = number(); cycle(count, *words++); }
     else if (word == "flushes") launch_among_flushes(number());

@@ -7,6 +7,7 @@
 #include "flusher.h"
 #include "notes.h"
 #include "options.h"
+#include "replay.h"
 #include "system.h"
 #include "unfinished.h"
 
@@ -155,6 +156,7 @@ static bool flush_patiently(bool force) {
 }
 
 bool buffers_flush_all(void) {
+  replay_stop_waiting();
   // Tried gently first: a forced flush that is held up would strike at some later time.
   if (flush_patiently(false) && flush_patiently(true)) return true;
   pthread_mutex_lock(&reading_lock);

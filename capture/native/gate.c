@@ -11,10 +11,13 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;  // keeps a count and its round together
 static unsigned rounds[GATE_LANES];
+static unsigned waits;  // calls of gate_wait_for_calls()
+static atomic_uint earlier_calls;  // those that are open since before the last of them
 static atomic_uint open_calls[GATE_LANES], held_threads;
-static atomic_bool is_closed;
+static atomic_int_fast64_t closed_until_ns;
 static __thread struct Own {
   unsigned round, depth;
+  unsigned waits;  // how many there had been when its call began
 } own[GATE_LANES];
 static __thread bool is_keeper;
 
@@ -24,11 +27,13 @@ static bool happens_within(bool (*has_happened)(void), int64_t timeout_ns) {
   return true;
 }
 
-static bool calls_have_ended(void) { return !open_calls[GATE_WAITS] && !open_calls[GATE_OTHERS]; }
+static unsigned count_open_calls(void) { return open_calls[GATE_WAITS] + open_calls[GATE_OTHERS]; }
+
+static bool calls_have_ended(void) { return is_keeper ? !count_open_calls() : !earlier_calls; }
 
 static bool threads_have_left(void) { return !held_threads; }
 
-static bool has_opened(void) { return !is_closed; }
+static bool is_open(void) { return !closed_until_ns || steady_ns() >= closed_until_ns; }
 
 void gate_begin_counting(Lane lane) {
   pthread_mutex_lock(&lock);
@@ -41,39 +46,47 @@ void gate_begin_counting(Lane lane) {
 static bool count(Lane lane, bool is_entering) {
   pthread_mutex_lock(&lock);
   for (Lane each = 0; each < GATE_LANES; each++)
-    if (own[each].round != rounds[each]) own[each] = (struct Own){rounds[each], 0};
-  if (is_entering && !own[lane].depth++) open_calls[lane]++;
-  if (!is_entering && own[lane].depth && !--own[lane].depth) open_calls[lane]--;
+    if (own[each].round != rounds[each]) own[each] = (struct Own){.round = rounds[each]};
+  if (is_entering && !own[lane].depth++) open_calls[lane]++, own[lane].waits = waits;
+  if (!is_entering && own[lane].depth && !--own[lane].depth) {
+    open_calls[lane]--;
+    earlier_calls -= own[lane].waits != waits;
+  }
   pthread_mutex_unlock(&lock);
   return !own[GATE_WAITS].depth && !own[GATE_OTHERS].depth;
 }
 
 void gate_pass(Lane lane, bool is_entering) {
-  if (!count(lane, is_entering) || !is_closed || is_keeper) return;
+  if (!count(lane, is_entering) || is_open() || is_keeper) return;
   int programs_errno = errno;
   held_threads++;
-  happens_within(has_opened, LONGEST_HOLD);
+  happens_within(is_open, LONGEST_HOLD);
   held_threads--;
   errno = programs_errno;
 }
 
 void gate_close(int64_t settle_ns) {
-  is_keeper = is_closed = true;
+  is_keeper = true;
+  closed_until_ns = steady_ns() + LONGEST_HOLD;
   // In naps, so that a pause of the whole process does not count as the other threads' chance.
   for (int64_t slept = 0; slept < settle_ns; slept += MILLISECOND) sleep_ns(MILLISECOND);
 }
 
 bool gate_wait_for_calls(int64_t timeout_ns) {
+  pthread_mutex_lock(&lock);
+  waits++;
+  earlier_calls = count_open_calls();
+  pthread_mutex_unlock(&lock);
   return happens_within(calls_have_ended, timeout_ns);
 }
 
 void gate_open(void) {
-  is_keeper = is_closed = false;
+  is_keeper = false;
+  closed_until_ns = 0;
   happens_within(threads_have_left, SECOND);  // none may return into the CUPTI of a later attach
 }
 
 void gate_after_fork(void) {
   pthread_mutex_init(&lock, NULL);
-  is_closed = false;
-  held_threads = 0;
+  closed_until_ns = held_threads = 0;
 }

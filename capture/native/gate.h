@@ -16,7 +16,8 @@ void gate_begin_counting(Lane lane);
 void gate_pass(Lane lane, bool is_entering);
 // Closes the gate for all other threads, and gives them that long to reach it.
 void gate_close(int64_t settle_ns);
-// False if a counted call is still open after that time.
+// Waits for the counted calls that are open now and, with the gate closed, for later ones too.
+// False if one is still open after that time.
 bool gate_wait_for_calls(int64_t timeout_ns);
 void gate_open(void);
 void gate_after_fork(void);

@@ -37,6 +37,8 @@ static void await(uint32_t correlation_id) {
   if (early.kind) buffers_add((CUpti_Activity *)&early);
 }
 
+void replay_stop_waiting(void) { await(0); }
+
 static bool clear(Replay *replay) {
   Image data = replay->metrics.data;
   return PROFILER_CALL(
@@ -96,7 +98,7 @@ static bool read_out(Replay *replay, uint32_t correlation_id, bool *was_measured
 
 bool replay_end(Replay *replay, uint32_t correlation_id, bool *was_measured) {
   bool works = read_out(replay, correlation_id, was_measured);
-  await(0);
+  replay_stop_waiting();
   // CUPTI never times a replayed kernel, and may keep its buffer for ever. The context is idle.
   cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   return works;

@@ -16,5 +16,7 @@ void replay_close(Replay *replay);
 // Gives a replayed kernel's record its first metric, the duration, at the end of its launch.
 // False if that is not known yet: replay_end() then adds the record.
 bool replay_time_kernel(CUpti_ActivityKernel9 *kernel);
+// Lets the record of the launch being measured pass with no time, as it must if that hangs.
+void replay_stop_waiting(void);
 // For when CUPTI has been detached, after which correlation ids start again.
 void replay_forget_times(void);

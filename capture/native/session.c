@@ -26,11 +26,13 @@
 #define BRIEF_WAIT (2 * SECOND)
 #define TICK_PATIENCE (100 * MILLISECOND)
 #define SETTLE_BEFORE_DETACHING (20 * MILLISECOND)
+#define LONG_CALL "Another thread stayed in a CUDA call for 2 s."
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic enum { CLOSED, IDLE, RECORDING, DRAINING } state;
 static atomic_int_fast64_t recording_since_ns;
 static atomic_bool is_deferred;
+static bool lost_sight_of_a_call;  // outlasts the session, as the call may
 static struct Session {
   uint32_t window;
   bool uses_cuda, cupti_failed, attached_early;
@@ -82,6 +84,7 @@ static const char *known_reason_to_stay(void) {
   if (triggers_need_cupti()) return "It waits for the next cudaProfilerStart; --once lets it go.";
   // A graph that CUPTI has traced faults on the GPU once CUPTI has gone (12.9, 13.0 and 13.5).
   if (callbacks_saw_graph()) return "The program uses CUDA graphs, which detaching would crash.";
+  if (lost_sight_of_a_call) return "A CUDA call that outlasted an earlier profile may be open.";
   return NULL;
 }
 
@@ -156,11 +159,19 @@ static void wait_for_work(int64_t timeout_ns) {
   }
 }
 
-// Returns why CUPTI is still there, if it is.
-static const char *try_to_detach(bool has_unfinished_work) {
+// These two return why CUPTI has to stay, if it has.
+static const char *hold_threads(void) {
   if (known_reason_to_stay()) return known_reason_to_stay();
+  // First with the gate open, so that one thread's long wait does not hold up the others.
+  if (!gate_wait_for_calls(BRIEF_WAIT)) return LONG_CALL;
+  gate_close(SETTLE_BEFORE_DETACHING);
+  wait_for_work(TICK_PATIENCE);  // a launch that was under way may have added its record late
+  return NULL;
+}
+
+static const char *try_to_detach(bool has_unfinished_work) {
   if (has_unfinished_work) return "Detaching would wait for GPU work that has not finished.";
-  if (!gate_wait_for_calls(BRIEF_WAIT)) return "Another thread stayed in a CUDA call for 2 s.";
+  if (!gate_wait_for_calls(BRIEF_WAIT)) return LONG_CALL;
   if (callbacks_detach()) return NULL;
   return callbacks_saw_graph() ? known_reason_to_stay() : "CUPTI did not let go.";
 }
@@ -168,14 +179,11 @@ static const char *try_to_detach(bool has_unfinished_work) {
 static void finish(bool detach) {
   counters_release();
   if (session.has_buffers) {
-    if (detach && !known_reason_to_stay()) {
-      gate_close(SETTLE_BEFORE_DETACHING);
-      wait_for_work(TICK_PATIENCE);  // a launch that was under way may have added its record late
-    }
+    const char *reason = detach ? hold_threads() : NULL;
     uint64_t untimed = buffers_progress().untimed_ops;
     bool was_held_up = !buffers_flush_all();
     bool has_unfinished_work = was_held_up || buffers_progress().untimed_ops > untimed;
-    const char *reason = detach ? try_to_detach(has_unfinished_work) : NULL;
+    if (detach && !reason) reason = try_to_detach(has_unfinished_work);
     if (reason) use_gate(GATE_CALLS_THAT_WAIT);
     gate_open();
     if (reason) diagnose("stayed_attached", 1, "%s", reason);
@@ -215,7 +223,8 @@ void session_stop(void) {
 static bool has_drained(bool flushed) {
   int64_t waited = steady_ns() - session.stopped_ns;
   bool may_resume = option("trigger") && !option("once");
-  return waited >= (!flushed || buffers_held(0) ? DRAIN_LIMIT : may_resume ? LINGER : TICK_PATIENCE);
+  if (!flushed || buffers_held(0)) return waited >= DRAIN_LIMIT;
+  return waited >= (may_resume ? LINGER : TICK_PATIENCE);
 }
 
 void session_tick(void) {
@@ -255,6 +264,7 @@ void session_close(int64_t timeout_ns, bool detach) {
   if (recording_since_ns && !detach && !buffers_flush(BRIEF_WAIT / 4)) recording_since_ns = 0;
   stop(detach);
   if (state == DRAINING) wait_for_work(timeout_ns), finish(detach);
+  if (detach && callbacks_are_subscribed()) lost_sight_of_a_call |= !gate_wait_for_calls(0);
   if (detach) callbacks_unsubscribe();
   notes_write();
   spool_close();

@@ -64,8 +64,11 @@ void triggers_count_launch(bool is_entering) {
   launch_depth += is_entering ? 1 : -1;  // the runtime's launch has the driver's inside it
   if (launch_depth) return;
   int64_t done = ++launches;
-  if (done == option_number("first_launch", 1) - 1) fire();
-  if (done == option_number("last_launch", 0)) session_stop();
+  bool starts = done == option_number("first_launch", 1) - 1;
+  int64_t last = option_number("last_launch", INT64_MAX);
+  if (starts) fire();
+  // Other threads may pass the last launch while this one attaches, when there is nothing to stop.
+  if (done == last || (starts && launches >= last)) session_stop();
 }
 
 void triggers_after_fork(void) {

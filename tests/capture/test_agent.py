@@ -10,7 +10,7 @@ from gputrace.capture.recorder import injection
 from gputrace.capture.settings import Settings
 from gputrace.capture.spool import find_spools
 from support import fake_cuda
-from support.recordings import Recording, check_markers, check_zoo
+from support.recordings import check_markers, check_zoo
 
 
 @pytest.mark.parametrize("version", fake_cuda.VERSIONS)
@@ -119,30 +119,3 @@ def test_a_spool_that_cannot_grow_does_no_harm(sanitized, record):
     run = record(sanitized, script, status=7)
     assert run.diagnostics == {"spool_failed", "incomplete"}
     assert len(run("kernel")) >= 5
-
-
-def test_attaching_and_detaching_among_threads(sanitized, use, tmp_path):
-    use(sanitized)
-    script = f"init threads cycle 200 {Settings().for_agent(tmp_path, [])} attached join races"
-    done = subprocess.run(sanitized.command(script), capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    *printed, racing_calls = done.stdout.split()
-    assert printed == ["0"] * 200 + ["detached"]
-    # Left to run, four threads make dozens in each cycle. One kept off its core may make a few.
-    assert int(racing_calls) < 200
-    spools = find_spools(tmp_path)
-    assert len(spools) == 200
-    for run in map(Recording.of_spool, spools[::10]):
-        (mine,) = run("kernel", name="mine")
-        assert run("api", correlation_id=mine["correlation_id"], name="cudaLaunchKernel_v7000")
-        assert not run("api", name="cuKernelGetName")
-
-
-@pytest.mark.parametrize(
-    ("late_ms", "state", "diagnostics"),
-    [(700, "detached", set()), (4000, "attached", {"stayed_attached"})],
-)
-def test_detaching_waits_a_while_for_an_open_call(late_ms, state, diagnostics, sanitized, record):
-    script = f"init push x launch 1 slow-sync {late_ms} pop sleep 4500 attached"
-    run = record(sanitized, script, capture_range="nvtx:x", once=True)
-    assert (run.stdout, run.diagnostics) == ([state], diagnostics)

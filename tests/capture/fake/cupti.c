@@ -48,6 +48,8 @@ static atomic_long racing_calls;
 static __thread bool is_leaving_call;
 static __thread const char *launched_name;
 
+static int from_variable(const char *name) { return getenv(name) ? atoi(getenv(name)) : 0; }
+
 #if FAKE_VERSION >= 24
 #include "profiler.c"
 #else
@@ -122,6 +124,7 @@ static void enter(Call *call) {
   pthread_mutex_lock(&lock);
   call->correlation_id = ++state.correlation_id;
   racing_calls += is_changing;
+  call->lingers &= state.watched_calls[call->domain][call->id] || state.kinds[KIND(DRIVER)];
   state.lingering_calls += call->lingers;
   pthread_mutex_unlock(&lock);
   tell_subscriber(call, CUPTI_API_ENTER);
@@ -152,7 +155,8 @@ static void kernel(Call *call, const char *name, int64_t start_ns, int64_t end_n
                 call->correlation_id, 0};
   launched_name = name;
   tell_subscriber(&inner, CUPTI_API_ENTER);
-  if (profiler_sees_kernel(end_ns - start_ns)) end_ns = FOREVER;
+  bool hangs = end_ns == FOREVER, is_replayed = profiler_sees_kernel(end_ns - start_ns);
+  if (is_replayed) end_ns = FOREVER;
   pthread_mutex_lock(&lock);
   void *placed = state.kinds[KIND(CONCURRENT_KERNEL)]
                      ? place(KIND(CONCURRENT_KERNEL), &record, sizeof record)
@@ -161,6 +165,7 @@ static void kernel(Call *call, const char *name, int64_t start_ns, int64_t end_n
   if (placed)
     state.current->running[state.current->running_count++] = (Running){placed, start_ns, end_ns};
   pthread_mutex_unlock(&lock);
+  while (is_replayed && hangs) pause();  // a replay waits for its kernel
   tell_subscriber(&inner, CUPTI_API_EXIT);
 }
 
@@ -204,6 +209,9 @@ long fake_racing_calls(void) { return racing_calls; }
 
 CUptiResult cuptiFinalize(void) {
   assert(is_leaving_call);
+  // As for a kernel that cannot end before later ones are launched.
+  for (int64_t from = fake_launches(); fake_launches() - from < from_variable("FAKE_AWAITED_LAUNCHES");)
+    usleep(1000);
   take_time_to_change();
   fake_set_tool(NULL);
   LOCKED(assert(!state.lingering_calls); deliver(true); memset(&state, 0, sizeof state));

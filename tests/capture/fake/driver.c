@@ -15,7 +15,9 @@
 static _Atomic(const Tool *) current_tool;
 static atomic_bool in_use, is_freeing;
 static pthread_mutex_t stream_lock = PTHREAD_MUTEX_INITIALIZER;
-static _Atomic int64_t idle_at_ns;
+static _Atomic int64_t idle_at_ns, launches;
+
+int64_t fake_launches(void) { return launches; }
 
 void fake_set_tool(const Tool *tool) { current_tool = tool; }
 
@@ -51,6 +53,7 @@ void fake_launch(const char *name, int64_t duration_ns, bool in_graph) {
   pthread_mutex_lock(&stream_lock);
   int64_t now = fake_now(), start = idle_at_ns > now ? idle_at_ns : now;
   int64_t end = idle_at_ns = duration_ns == FOREVER ? FOREVER : start + duration_ns;
+  launches++;
   pthread_mutex_unlock(&stream_lock);
   if (tool) tool->kernel(&call, name, start, end, in_graph);
   leave(tool, &call);

@@ -29,6 +29,7 @@ int64_t fake_now(void);
 void fake_call(CUpti_CallbackDomain domain, CUpti_CallbackId id);
 // Queues a kernel on the one stream.
 void fake_launch(const char *name, int64_t duration_ns, bool in_graph);
+int64_t fake_launches(void);
 void fake_synchronize(void);
 // Has a thread wait for the GPU, and be off its core for `delay_ns` before that call returns.
 void fake_wait_on_a_slow_thread(int64_t delay_ns);

@@ -31,8 +31,6 @@ static struct {
   bool has_sampled;
 } hardware;
 
-static CUptiResult from_variable(const char *name) { return getenv(name) ? atoi(getenv(name)) : 0; }
-
 // Whether the kernel is replayed.
 static bool profiler_sees_kernel(int64_t duration_ns) {
   if (!hardware.is_started) return false;

@@ -61,9 +61,13 @@ static void start_threads(void) {
   for (int i = 0; i < 4; i++) pthread_create(&threads[i], NULL, keep_launching, NULL);
 }
 
+static int64_t longest_tick_ns;
+
 static void tick_for(int64_t duration_ns) {
-  for (int64_t end = fake_now() + duration_ns; fake_now() < end; usleep(5000))
+  for (int64_t end = fake_now() + duration_ns, start; (start = fake_now()) < end; usleep(5000)) {
     fake_launch("tick", 1000, false);
+    if (fake_now() - start > longest_tick_ns) longest_tick_ns = fake_now() - start;
+  }
 }
 
 static void name_ranges(long count) {
@@ -110,6 +114,7 @@ static void run(char **words) {
     else if IS("spin") fake_launch("_Z4spinl", NUMBER * MILLISECOND, false);
     else if IS("hang") fake_launch("_Z7foreverv", FOREVER, false);
     else if IS("tick") tick_for(NUMBER * MILLISECOND);
+    else if IS("longest-tick") printf("%f\n", longest_tick_ns / 1e9);
     else if IS("sync") fake_synchronize();
     else if IS("slow-sync") fake_wait_on_a_slow_thread(NUMBER * MILLISECOND);
     else if IS("free") fake_free();

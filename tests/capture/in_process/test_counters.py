@@ -75,6 +75,15 @@ def test_a_replayed_kernel_is_timed_whenever_its_record_comes(variable, python):
     assert sorted(k["end_ns"] - k["start_ns"] for k in kernels) == [10**6, 2 * 10**6, 3 * 10**6]
 
 
+def test_a_replayed_kernel_that_hangs_is_named(python):
+    record(
+        python, "--counters memory --hang-timeout 500ms --kill", "init launch 1 hang", status=143
+    )
+    run = python.read()
+    assert "hang" in run.diagnostics
+    assert [kernel["name"] for kernel in run("kernel", end_ns=0)] == ["_Z7foreverv"]
+
+
 def test_a_filter_that_matches_nothing_says_so(python):
     done = record(python, "--counters memory --kernels gemm", "init launch 2")
     assert "None matched the filter. (2)" in done.stderr

@@ -92,8 +92,8 @@ bool buffers_register(void) {
   pthread_mutex_unlock(&pool_lock);
   uint8_t zeroed = 1;  // saves CUPTI from clearing each buffer on the launching thread
   cupti.ActivitySetAttribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &(size_t){1}, &zeroed);
-  // A buffer for each thread, the default from 13.0, has no lock: a flush can take it from a thread
-  // that is about to write.
+  // A buffer for each thread, the default from 13.0, has no lock, and a thread has crashed writing
+  // to its own among attaches and detaches. Sharing one costs a launch nothing measurable.
   cupti.ActivitySetAttribute(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, &(size_t){1},
                              &(uint8_t){0});
   cupti.SetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);

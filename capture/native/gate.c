@@ -47,7 +47,10 @@ static bool count(Lane lane, bool is_entering) {
   pthread_mutex_lock(&lock);
   for (Lane each = 0; each < GATE_LANES; each++)
     if (own[each].round != rounds[each]) own[each] = (struct Own){.round = rounds[each]};
-  if (is_entering && !own[lane].depth++) open_calls[lane]++, own[lane].waits = waits;
+  if (is_entering && !own[lane].depth++) {
+    open_calls[lane]++;
+    own[lane].waits = waits;
+  }
   if (!is_entering && own[lane].depth && !--own[lane].depth) {
     open_calls[lane]--;
     earlier_calls -= own[lane].waits != waits;

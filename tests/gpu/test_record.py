@@ -117,7 +117,7 @@ def test_records_taken_early_are_neither_doubled_nor_wrong(record_script):
     assert all(a["end_ns"] <= b["start_ns"] for a, b in pairwise(kernels))
 
 
-def test_flushing_takes_no_record_from_a_thread_that_is_off_its_core(cuda_program, tmp_path):
+def test_constant_flushing_loses_no_record_of_eight_threads_on_two_cores(cuda_program, tmp_path):
     two_cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
     script = ["taskset", "-c", two_cores, cuda_program("script"), "flushes", "3000"]
     variables = os.environ | {"GPUTRACE_LIBRARY": str(libraries.agent_library())}

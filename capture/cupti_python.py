@@ -190,10 +190,12 @@ class _Recording:
 
     def _others_call_cuda(self) -> bool:
         """Listen to their calls for a while. Holding them (native/gate.h) would need the GIL."""
-        library, self._buffers.callers = _cupti().library, (callers := set[int]())
+        library = _cupti().library
+        callers = self._buffers.callers = set[int]()
         for kind in _DOMAINS:
             library.cuptiActivityEnable(kind)
         driver.synchronize()  # so that a thread which waits for the GPU goes on
+        # In naps, so that a pause of the whole process does not count as the others' silence.
         for _ in range(_LISTENING_NAPS):
             time.sleep(_NAP_SECONDS)
         for kind in _DOMAINS:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote
@@ -42,7 +42,6 @@ class Settings:
     buffer_bytes: int | None = None
     counters: Counters = field(default_factory=Counters)
     agent: str | None = None  # `native` or `cupti-python`; see agents.choose
-    extra: Mapping[str, str] = field(default_factory=dict)  # further options of the agent
 
     def __post_init__(self) -> None:
         if self.api not in API_CHOICES:
@@ -87,7 +86,6 @@ class Settings:
             "buffer_bytes": self.buffer_bytes,
             **_trigger(self.capture_range),
             **self.counters.for_agent(),
-            **self.extra,
         }
         return ";".join(
             f"{key}={quote(os.fsencode(str(value)))}" for key, value in options.items() if value

@@ -54,6 +54,7 @@ class Definitions:
     ) -> None:
         self._connection, self._tables, self._across_runs = connection, tables, across_runs
         self._created: set[Name] = set()
+        self._used: dict[str, list[Name]] = {}
         self.words_on_gpu_work: set[str] = set()  # of all SQL that reads it; see `Parsed.words`
 
     def qualify(self, sql: str) -> str:
@@ -138,9 +139,10 @@ class Definitions:
         return self._parse(_as_query(name))
 
     def _uses(self, name: str) -> list[Name]:
-        return [
-            used for used in self._resolved(self._parse_file(name)) if used != ("internal", name)
-        ]
+        if name not in self._used:
+            named = self._resolved(self._parse_file(name))
+            self._used[name] = [used for used in named if used != ("internal", name)]
+        return self._used[name]
 
     def _resolved(self, parsed: Parsed, schema: str | None = None) -> list[Name]:
         found = filter(None, map(self._resolve, parsed.references))

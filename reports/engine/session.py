@@ -7,8 +7,8 @@ import json
 import os
 import tempfile
 import weakref
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import ExitStack, suppress
 from contextvars import ContextVar
 from functools import cache, partial
 from pathlib import Path
@@ -18,7 +18,8 @@ import duckdb
 
 from gputrace import forks, machine
 from gputrace.errors import UsageError
-from gputrace.reports.engine import config
+from gputrace.formats.manifest import read_manifest
+from gputrace.reports.engine import config, side_by_side
 from gputrace.reports.engine.definitions import SCHEMAS, Definitions, Name, file_of
 from gputrace.reports.engine.filters import Filters, name_pattern
 from gputrace.reports.engine.query import Query, explained
@@ -26,6 +27,8 @@ from gputrace.reports.engine.tables import TableSource
 from gputrace.sql.quoting import identifier, literal
 
 _NO_RUN = -1
+_QUERY_BYTES_PER_EVENT = 1024  # generous; queries run side by side only if each can have this
+_MOST_AT_ONCE = 8
 
 Variables = list[tuple[str, str | None, str]]  # each one's name, value as text, and type
 # Computes a view elsewhere, from the queries of the kept views below it, and gives its query.
@@ -56,8 +59,10 @@ class Session:
         self.dataset, self._spread = dataset, spread
         self.resources = jobs, memory_limit, spread is not None
         self._config, self._pid = config.load(), os.getpid()
-        self._database = _connect(jobs, memory_limit)
-        self._family: weakref.WeakSet[Session] = weakref.WeakSet()
+        self._cores = jobs or machine.available_cores()
+        self._memory = memory_limit or machine.available_memory()
+        self._database = _connect(self._cores, self._memory)
+        self._family_cursors: weakref.WeakSet[duckdb.DuckDBPyConnection] = weakref.WeakSet()
         self._start("memory", cache(tables), filters or Filters(), spans_runs, variables)
 
     def filtered(self, filters: Filters) -> Self:
@@ -79,9 +84,9 @@ class Session:
 
     def interrupt(self) -> None:
         """From another thread, stop the running queries of this session and its siblings."""
-        for session in list(self._family):
+        for cursor in list(self._family_cursors):
             with suppress(duckdb.ConnectionException):  # it was closed
-                session.connection.interrupt()
+                cursor.interrupt()
 
     def __enter__(self) -> Self:
         return self
@@ -110,16 +115,13 @@ class Session:
         self._tables, self._spans_runs = tables, spans_runs
         self._kept: dict[str, str] = {}  # the query that reads each kept view's rows
         self._run_sessions: dict[int, Session] = {}
+        self._ready: dict[str, str] = {}  # the table that has a query's rows, until they are taken
         # Definitions have a cursor of their own, which a user's USE or ROLLBACK does not touch.
-        self.connection, self._definer = self._database.cursor(), self._database.cursor()
-        self._family.add(self)
-        watched.get(weakref.WeakSet()).add(self.connection)
+        self._definer = self._database.cursor()
         if catalog != "memory":
             self._definer.execute(f"attach ':memory:' as {catalog}; use {catalog}")
         self._definer.execute("".join(f"create schema {schema};" for schema in SCHEMAS))
-        self.connection.execute(
-            f"set enable_progress_bar = false; set search_path = '{catalog}.mine,{catalog}.main'"
-        )
+        self.connection = self._cursor(variables or [])
         # These hold no reference to the session, so that dropping it frees the database at once.
         table_query = partial(_table_query, tables, filters)
         across_runs = partial(Session._across_runs, weakref.proxy(self)) if spans_runs else None
@@ -132,8 +134,15 @@ class Session:
         if variables is None:
             self._configure(self._config)
             filters.prepare(self.rows)
-        for name, value, kind in variables or ():
-            self.connection.execute(f"set variable {name} = try_cast({literal(value)} as {kind})")
+
+    def _cursor(self, variables: Variables) -> duckdb.DuckDBPyConnection:
+        cursor, path = self._database.cursor(), f"{self._catalog}.mine,{self._catalog}.main"
+        self._family_cursors.add(cursor)
+        watched.get(weakref.WeakSet()).add(cursor)
+        cursor.execute(f"set enable_progress_bar = false; set search_path = '{path}'")
+        for name, value, kind in variables:
+            cursor.execute(f"set variable {name} = try_cast({literal(value)} as {kind})")
+        return cursor
 
     def variables(self) -> Variables:
         listed = (
@@ -208,16 +217,66 @@ class Session:
 
     def select(self, sql: str) -> Query:
         """A user's text, which must be one SELECT."""
+        return self.query(self.one_select(sql))
+
+    def one_select(self, sql: str) -> str:
+        """A user's text as `query` takes it."""
         with explained():
             kinds = [each.type.name for each in self.connection.extract_statements(sql)]
         if kinds != ["SELECT"]:
             raise UsageError("the SQL is not one SELECT", "Put the other statements in a WITH.")
-        return self.query(_without_semicolon(sql))
+        return _without_semicolon(sql)
 
-    def share(self, queries: Iterable[str]) -> None:
-        """Compute now, and once, the views that these queries would otherwise compute again."""
-        for view in self.definitions.worth_keeping(queries, set(self._kept)):
+    def result(self, sql: str) -> Query:
+        """The rows of `query`, in a table."""
+        if table := self._ready.pop(sql, None):
+            return Query(self.connection, f"from {table}")
+        return self.query(sql).kept()
+
+    def share(self, queries: Iterable[str], results: Collection[str] = ()) -> None:
+        """Compute now, and once, the views that all these queries would otherwise compute again.
+
+        `results` are the ones that will be given to `result`, so they may be run now as well.
+        """
+        forks.require_process(self._pid, "DuckDB")
+        queries = [*queries, *results]
+        shared = self.definitions.worth_keeping(queries, set(self._kept))
+        if (at_once := self._queries_at_once()) > 1:
+            read = (file for sql in queries for file in self.definitions.files_read(sql))
+            views = dict.fromkeys([*(file.name for file in read if file.is_small), *shared])
+            self._side_by_side([view for view in views if view not in self._kept], results, at_once)
+        for view in shared:
             self.keep(view)
+
+    def _queries_at_once(self) -> int:
+        if self.dataset is None or self._spread:
+            return 1
+        needed = max(1, read_manifest(self.dataset).events()) * _QUERY_BYTES_PER_EVENT
+        return min(self._cores, self._memory // needed, _MOST_AT_ONCE)
+
+    def _side_by_side(self, views: list[str], results: Collection[str], at_once: int) -> None:
+        def task(sql: str, table: str, finish: Callable[[], None]) -> side_by_side.Task:
+            def statement() -> str:
+                create = f"create or replace table {table} as {self._qualified(sql).select().sql}"
+                return f"{self._named_columns()}; {create}"
+
+            read = self.definitions.in_order(self.definitions.named_in(sql))
+            needs = {_kept_table(view) for view in read if view in views} - {table}
+            return side_by_side.Task(needs, statement, finish)
+
+        tasks = {}
+        for view in views:
+            table = _kept_table(view)
+            adopt = partial(self.adopt, view, f"from {table}")
+            tasks[table] = task(f"from {identifier(view)}", table, adopt)
+        for sql in results:
+            table = f"internal.result_{os.urandom(6).hex()}"
+            tasks[table] = task(sql, table, partial(self._ready.__setitem__, sql, table))
+        if len(tasks) > 1:
+            variables = self.variables()
+            with ExitStack() as stack:
+                cursors = [stack.enter_context(self._cursor(variables)) for _ in range(at_once)]
+                side_by_side.run(tasks, cursors)
 
     def keep(self, view: str) -> None:
         """Compute a built-in view once, for all the queries that follow."""
@@ -229,8 +288,8 @@ class Session:
             below = self._kept.keys() & self.definitions.in_order([view])
             self.adopt(view, self._spread(self, view, {name: self._kept[name] for name in below}))
             return
-        table = f"internal.kept_{view}"
-        Query(self.connection, f"create table {table} as {self._qualified(sql).sql}").rows()
+        table, rows = _kept_table(view), self._qualified(sql)
+        Query(self.connection, f"create or replace table {table} as {rows.sql}").rows()
         self.adopt(view, f"from {table}")
 
     def adopt(self, view: str, rows: str) -> None:
@@ -262,8 +321,9 @@ class Session:
         """SQL files read it with `getvariable`. Kept views that read it are computed anew."""
         for view in [kept for kept in self._kept if self.definitions.reads_variable(kept, name)]:
             self.definitions.restore(view)
-            self.connection.execute(f"drop table if exists internal.kept_{view}")
+            self.connection.execute(f"drop table if exists {_kept_table(view)}")
             del self._kept[view]
+        self._ready.clear()
         self.connection.execute(f"set variable {name} = {literal(value)}")
 
     def provide_all(self) -> None:
@@ -276,19 +336,28 @@ class Session:
         self._tell_named_columns()
 
     def _tell_named_columns(self) -> None:
+        if statement := self._named_columns():
+            self.connection.execute(statement)
+
+    def _named_columns(self) -> str:
         """For the macro `is_named`. The list only grows, so a query yet to run stays right."""
-        if words := self.definitions.words_on_gpu_work:
-            named = None if "*" in words else f" {' '.join(words)} "
-            self.connection.execute(f"set variable named_columns = {literal(named)}")
+        if not (words := self.definitions.words_on_gpu_work):
+            return ""
+        named = None if "*" in words else f" {' '.join(words)} "
+        return f"set variable named_columns = {literal(named)}"
 
 
-def _connect(jobs: int | None, memory_limit: int | None) -> duckdb.DuckDBPyConnection:
+def _kept_table(view: str) -> str:
+    return f"internal.kept_{view}"
+
+
+def _connect(cores: int, memory_bytes: int) -> duckdb.DuckDBPyConnection:
     database = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
             "python_enable_replacements": False,
-            "threads": jobs or machine.available_cores(),
-            "memory_limit": f"{int(0.6 * (memory_limit or machine.available_memory()))}B",
+            "threads": cores,
+            "memory_limit": f"{int(0.6 * memory_bytes)}B",
             "temp_directory": os.path.join(
                 tempfile.gettempdir(), f"gputrace-{os.urandom(8).hex()}"
             ),

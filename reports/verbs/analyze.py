@@ -130,12 +130,12 @@ def _ranked(session: Session, paths: dict[str, Path]) -> Query:
         with _blamed_on(path):
             file = report_files.read(path)
             if file.only_if is None or session.select(file.only_if).limit(1).rows():
-                files[code] = path, file.text
-    session.share([*(text for _, text in files.values()), ranking, "from run_extent, steady_state"])
+                files[code] = path, session.one_select(file.text)
+    session.share([ranking, "from run_extent, steady_state"], [text for _, text in files.values()])
     session.connection.execute(f"create or replace temp table candidate_findings ({_OFFERED})")
     for code, (path, text) in files.items():
         with _blamed_on(path):
-            _offer(session, code, session.select(text).kept())
+            _offer(session, code, session.result(text))
     return session.query(ranking).kept()
 
 

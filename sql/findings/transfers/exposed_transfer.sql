@@ -1,16 +1,22 @@
 -- Copies between host and device ran with nothing beside them.
 --
 -- Large pageable copies have a finding of their own, and small copies are too short to hide.
-with by_name as (
-    select process, device, name, count(*) as calls, sum(alone_ns) as spent_ns,
-        max((alone_ns, -id)) as largest
+with
+transfers as (
+    select id, process, device, name, coalesce(alone_ns, duration_ns) as alone_ns
     from classed_ops
-    join alone_times using (id)
+    left join (select id, alone_ns from contested_times) using (id)
     where class = 'copy'
         and direction in ('host_to_device', 'device_to_host')
         and not (source_memory = 'managed' and memory = 'managed' and api_call_id is null) is true
         and duration_ns > tiny_kernel_ns()
         and not is_staged_copy(source_memory, memory, bytes)
+),
+by_name as (
+    select process, device, name, count(*) as calls, sum(alone_ns) as spent_ns,
+        max((alone_ns, -id)) as largest
+    from transfers
+    where alone_ns > 0
     group by all
 ),
 computing as (select process, device, sum(duration_ns) as kernel_ns from kernels group by all)

@@ -4,7 +4,7 @@ staging as (select id, staging_ns from host_delays where staging_ns > 0)
 select
     process,
     device,
-    sum(coalesce(alone_ns, 0) + coalesce(staging_ns, 0)) as cost_ns,
+    sum(coalesce(alone_ns, duration_ns) + coalesce(staging_ns, 0)) as cost_ns,
     arg_max(id, (duration_ns, -id)) as example_id,
     concat(
         format('{} took {}', counted(count(*), 'pageable copy'), duration_text(sum(duration_ns))),
@@ -24,7 +24,7 @@ select
     'select name, count(*) as calls, sum(bytes) as bytes, sum(duration_ns) as total_ns from copies '
     || 'where is_staged_copy(source_memory, memory, bytes) group by all order by 4 desc' as query
 from classed_ops
-left join alone_times using (id)
+left join (select id, alone_ns from contested_times) using (id)
 left join staging using (id)
 join program_traits using (process)
 where class = 'copy' and is_staged_copy(source_memory, memory, bytes) and end_ns is not null

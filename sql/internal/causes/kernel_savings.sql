@@ -93,7 +93,7 @@ causes as (
 )
 select
     id, process, device, cause.code, role, duration_ns,
-    (cause.share * coalesce(alone_ns, 0))::BIGINT as saved_ns
+    (cause.share * coalesce(alone_ns, duration_ns))::BIGINT as saved_ns
 from causes
-left join alone_times using (id)
+left join (select id, alone_ns from contested_times) using (id)
 where cause is not null

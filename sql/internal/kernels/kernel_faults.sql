@@ -44,11 +44,14 @@ with suspects as (
     where kind = 'kernel' and class = 'compute' and duration_ns > tiny_kernel_ns()
 ),
 timed as (
-    select *, least(alone_ns, duration_ns - tiny_kernel_ns()) as open_ns
+    select
+        *,
+        coalesce(contested_ns, duration_ns) as alone_ns,
+        least(alone_ns, duration_ns - tiny_kernel_ns()) as open_ns
     from suspects
-    join alone_times using (id)
+    left join (select id, alone_ns as contested_ns from contested_times) using (id)
     anti join kernel_savings using (id)
-    where grid_share + tensor_share + spill_share > 0
+    where grid_share + tensor_share + spill_share > 0 and contested_ns is distinct from 0
 )
 select
     id,

@@ -5,6 +5,7 @@
 -- A process has none if those steps hold under half of the GPU time from their start on, or, if
 -- they are fewer than three, under half of all its GPU time. They are then not its main work.
 --
+-- Small: A row for each process.
 -- Columns:
 --   process        INTEGER  The process.
 --   from_ns        BIGINT   Start, on the host.
@@ -12,6 +13,7 @@
 --   warmup_steps   BIGINT   The steps before it.
 --   before_gpu_ns  BIGINT   The sum of the GPU work that was launched before it.
 --   after_gpu_ns   BIGINT   The same after it.
+--   op_ids         BIGINT[] Its first and last `gpu_ops`, if all between those are its own too.
 with
 numbered as (
     select
@@ -38,12 +40,20 @@ work as (
         process,
         coalesce(sum(duration_ns) filter (at_ns < from_ns), 0)::BIGINT as before_gpu_ns,
         coalesce(sum(duration_ns) filter (at_ns >= to_ns), 0)::BIGINT as after_gpu_ns,
-        sum(duration_ns) filter (at_ns >= from_ns and at_ns < to_ns) as within_gpu_ns
-    from (select *, coalesce(launch_start_ns, start_ns) as at_ns from unfiltered.gpu_ops)
-    join stretches using (process)
+        sum(duration_ns) filter (at_ns >= from_ns and at_ns < to_ns) as within_gpu_ns,
+        [min(steady_id), max(steady_id)] as ids,
+        if(ids[2] - ids[1] + 1 = count(steady_id), ids, null) as op_ids
+    from (
+        select
+            process, duration_ns, from_ns, to_ns,
+            coalesce(launch_start_ns, start_ns) as at_ns,
+            if(at_ns < from_ns or at_ns >= to_ns, null, id) as steady_id
+        from unfiltered.gpu_ops
+        join stretches using (process)
+    )
     group by process
 )
-select process, from_ns, to_ns, warmup_steps, before_gpu_ns, after_gpu_ns
+select process, from_ns, to_ns, warmup_steps, before_gpu_ns, after_gpu_ns, op_ids
 from stretches
 join work using (process)
 where is_cut or within_gpu_ns >= after_gpu_ns + if(steps < 3, before_gpu_ns, 0)

@@ -6,6 +6,7 @@
 -- Columns:
 --   id        BIGINT  The operation; see `gpu_ops`. One that was never alone has no row.
 --   alone_ns  BIGINT  Time in which no other stream of the device was busy.
-select id, sum(length_ns)::BIGINT as alone_ns from contested_stretches where id is not null group by id
-union all
-select id, duration_ns from gpu_ops where end_ns > start_ns and not may_overlap(gap_ns, end_ns)
+select id, coalesce(contested_times.alone_ns, duration_ns) as alone_ns
+from gpu_ops
+left join contested_times using (id)
+where coalesce(contested_times.alone_ns, duration_ns) > 0

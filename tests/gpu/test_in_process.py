@@ -56,7 +56,7 @@ def test_profiles_after_cuda_is_in_use(function, agent, python, read):
     for number in range(3):
         run = read(f"{agent}.{number}")
         check_work(run)
-        assert not run.diagnostics
+        assert not run.diagnostics, [row["message"] for row in run("diagnostic")]
         assert run.count("sync", "type") == {"stream": 1}  # the copy's
         assert not run("api", domain="driver", name="cuCtxSynchronize")
     assert read(f"{agent}.raw").count("api", "domain", "name")["profiler", "cuCtxSynchronize"] == 1

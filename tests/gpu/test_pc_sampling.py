@@ -134,12 +134,47 @@ def test_start_up_is_within_its_window(sample):
     assert max(call["end_ns"] - call["start_ns"] for call in later) < 200_000_000
 
 
-def test_a_start_in_the_midst_of_the_program(sample):
-    run = sample("plain", f"--capture-range launches:41-{40 + 4 * ROUNDS}", rounds=10 + ROUNDS)
+@pytest.mark.parametrize("trigger", [f"launches:41-{40 + 4 * ROUNDS}", "nvtx:late", "cuda"])
+def test_a_start_in_the_midst_of_the_program(trigger, sample):
+    run = sample("marked", f"--capture-range {trigger}", rounds=10 + ROUNDS)
     check_nothing_is_lost(run)
     assert run.count("kernel", "name") == dict.fromkeys(REASONS, ROUNDS)
     for kernel in REASONS:
         check_fault(run, kernel)
+
+
+def test_modules_that_are_loaded_with_the_context(sample, monkeypatch):
+    monkeypatch.setenv("CUDA_MODULE_LOADING", "EAGER")
+    run = sample("plain")
+    for kernel in REASONS:
+        check_fault(run, kernel)
+
+
+@pytest.fixture
+def windows(tmp_path):
+    """Each whole window of a program that goes on launching."""
+
+    def record(*command):
+        cli("record", "--pc-sampling", "--duration", "1s", "--every", "2s", *command, cwd=tmp_path)
+        runs = [Recording.of_file(path) for path in sorted(tmp_path.glob("run.*.parquet"))]
+        assert len(runs) >= 2
+        for run in runs[:2]:
+            check_nothing_is_lost(run)
+        return runs[:2]
+
+    return record
+
+
+@pytest.mark.parametrize("mode", ["plain", "graph"])
+def test_each_window_is_sampled(mode, windows, cuda_program):
+    for run in windows(cuda_program("stalls", "-lineinfo"), mode, 280):
+        for kernel in REASONS:
+            check_fault(run, kernel)
+
+
+def test_windows_among_launching_threads(windows, cuda_program):
+    for run in windows(cuda_program("script"), "threads", "sleep", 3800, "join"):
+        assert run("pc_sample")
 
 
 def test_the_filter_and_a_build_without_lines(sample):

@@ -99,7 +99,9 @@ static const char *known_reason_to_stay(void) {
 }
 
 static void use_barrier(enum barrier_calls calls) {
-  callbacks_use_barrier(known_reason_to_stay() ? BARRIER_NO_CALLS : calls);
+  // Sampling cannot end during a wait, even if CUPTI stays.
+  enum barrier_calls least = options()->pc_sampling ? BARRIER_CALLS_THAT_WAIT : BARRIER_NO_CALLS;
+  callbacks_use_barrier(known_reason_to_stay() ? least : calls);
 }
 
 static void wait_for_work(int64_t timeout_ns) {
@@ -155,7 +157,7 @@ bool session_use_cuda(bool is_late) {
     if (state == RECORDING && !is_deferred) record_gpu(is_late);
     // Subscribing costs nothing until a kind is enabled, and shows at once what would fail later.
     else if (!callbacks_subscribe()) give_up_cupti();
-    else stacks_prepare(), pc_sampling_prepare();
+    else stacks_prepare();
     notes_write();
   }
   bool usable = !session.cupti_failed;
@@ -219,7 +221,8 @@ static const char *try_to_detach(bool has_unfinished_work) {
 
 static void finish(bool detach) {
   counters_release();
-  pc_sampling_release();  // first: with some drivers, a forced flush gives no kernels while it is on
+  // First: with some drivers, a forced flush gives no kernels while sampling is on.
+  pc_sampling_release();
   if (session.has_buffers) {
     const char *reason = detach ? hold_threads() : NULL;
     uint64_t untimed = buffers_progress().untimed_ops;

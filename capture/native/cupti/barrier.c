@@ -16,6 +16,7 @@ static unsigned waits;  // calls of barrier_wait_for_calls()
 static atomic_uint earlier_calls;  // those that are open since before the last of them
 static atomic_uint open_calls[BARRIER_LANES], held_threads;
 static atomic_int_fast64_t closed_until_ns;
+static atomic_bool is_sealed;
 static __thread struct Own {
   unsigned round, depth;
   unsigned waits;  // how many there had been when its call began
@@ -57,13 +58,18 @@ static bool count(Lane lane, bool is_entering) {
   return !own[BARRIER_WAITS].depth && !own[BARRIER_OTHERS].depth;
 }
 
-void barrier_pass(Lane lane, bool is_entering) {
-  if (!count(lane, is_entering) || is_entering || is_open() || is_keeper) return;
+static void wait_while_closed(void) {
+  if (is_open() || is_keeper) return;
   int programs_errno = errno;
   held_threads++;
   happens_within(is_open, LONGEST_HOLD);
   held_threads--;
   errno = programs_errno;
+}
+
+void barrier_pass(Lane lane, bool is_entering) {
+  if (is_entering && is_sealed && count(BARRIER_UNCOUNTED, true)) wait_while_closed();
+  if (count(lane, is_entering) && !is_entering) wait_while_closed();
 }
 
 void barrier_close(int64_t settle_ns) {
@@ -81,13 +87,19 @@ bool barrier_wait_for_calls(int64_t timeout_ns) {
   return happens_within(calls_have_ended, timeout_ns);
 }
 
+bool barrier_seal(int64_t settle_ns, int64_t timeout_ns) {
+  is_sealed = true;
+  barrier_close(settle_ns);
+  return barrier_wait_for_calls(timeout_ns);
+}
+
 void barrier_open(void) {
-  is_keeper = false;
+  is_keeper = is_sealed = false;
   closed_until_ns = 0;
   happens_within(threads_have_left, SECOND);  // none may return into the CUPTI of a later attach
 }
 
 void barrier_after_fork(void) {
   pthread_mutex_init(&lock, NULL);
-  closed_until_ns = held_threads = 0;
+  closed_until_ns = held_threads = is_sealed = 0;
 }

@@ -21,5 +21,7 @@ void barrier_close(int64_t settle_ns);
 // Waits for the counted calls that are open now and, with the barrier closed, for later ones too.
 // False if one is still open after that time.
 bool barrier_wait_for_calls(int64_t timeout_ns);
+// Closes it on the way in too, and waits until no call is open. CUPTI must not go meanwhile.
+bool barrier_seal(int64_t settle_ns, int64_t timeout_ns);
 void barrier_open(void);
 void barrier_after_fork(void);

@@ -105,9 +105,9 @@ void callbacks_watch_nodes(void (*see)(CUgraphNode, CUgraphNode)) {
 }
 
 void callbacks_watch_modules(void (*see)(CUpti_CallbackId, const CUpti_ResourceData *)) {
-  see_module = see;
+  if (see) see_module = see;  // it stays, for a callback that is under way
   for (size_t i = 0; subscriber && i < COUNT(module_events); i++)
-    cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, module_events[i]);
+    cupti.EnableCallback(!!see, subscriber, CUPTI_CB_DOMAIN_RESOURCE, module_events[i]);
 }
 
 static void use_lane(Lane lane, unsigned trait, bool is_used) {

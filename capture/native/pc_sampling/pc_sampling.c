@@ -9,6 +9,7 @@
 
 #include "counters/kernel_filter.h"
 #include "cupti/activity.h"
+#include "cupti/barrier.h"
 #include "cupti/callbacks.h"
 #include "cupti/calls.h"
 #include "cupti/flusher.h"
@@ -23,6 +24,7 @@
 enum { MOST_CONTEXTS = 64, TICKS_BETWEEN_WRITES = 25 };
 #define BRIEF_WAIT (2 * PATIENCE)
 #define LAST_READ_LIMIT (4 * PATIENCE)
+#define SETTLE_BEFORE_CLOSING (20 * MILLISECOND)
 #define READ_LIMIT (100 * MILLISECOND)
 #define FOR_EACH_SLOT(slot) for (Slot *slot = slots; slot < slots + MOST_CONTEXTS; slot++)
 
@@ -100,9 +102,8 @@ static void close_sampler(Slot *slot) {
 
 static void read_all(void) {
   FOR_EACH_SLOT(slot)
-    if (slot->context && slot->sampler && !slot->awaits_launch &&
-        !pc_sampler_read(slot->sampler, READ_LIMIT))
-      close_sampler(slot);
+    if (slot->context && slot->sampler && !slot->awaits_launch)
+      pc_sampler_read(slot->sampler, READ_LIMIT);
 }
 
 static void read_and_save(void) {
@@ -173,15 +174,12 @@ static void see_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource
   }
 }
 
-void pc_sampling_prepare(void) {
-  if (options()->pc_sampling) callbacks_watch_modules(see_resource);
-}
-
 void pc_sampling_start(bool is_late) {
   if (!options()->pc_sampling || !pc_sampler_load()) return;
   if (!is_used && !kernel_filter_load()) return;
   is_used = is_active = true;
-  pc_sampling_prepare();
+  // No sooner: CUPTI takes a module that it has told of while sampling was off for the driver's own.
+  callbacks_watch_modules(see_resource);
   launches_start();
   CUresult (*get_context)(CUcontext *) = driver_function("cuCtxGetCurrent");
   CUcontext context = NULL;
@@ -200,11 +198,23 @@ void pc_sampling_collect(void) {
   if (is_used) flusher_do(read_and_save, 0);
 }
 
+// CUPTI deadlocks if sampling ends while another thread calls CUDA.
+static void close_all_alone(void) {
+  if (!pc_sampling_is_on() || barrier_seal(SETTLE_BEFORE_CLOSING, BRIEF_WAIT)) close_all();
+  else totals_write();
+  barrier_open();
+}
+
 void pc_sampling_release(void) {
   if (!is_used) return;
   is_active = false;
-  is_used = !flusher_do(close_all, LAST_READ_LIMIT);
+  // If the flush thread is blocked in CUPTI, changing the callbacks would block too.
+  if (flusher_do(read_all, LAST_READ_LIMIT)) {
+    if (pc_sampling_is_on()) callbacks_use_barrier(BARRIER_ALL_CALLS);
+    is_used = !flusher_do(close_all_alone, LAST_READ_LIMIT) || pc_sampling_is_on();
+  }
   diagnose("pc_samples_lost", is_used, "CUPTI was held up, and did not give the last ones.");
+  if (!is_used) callbacks_watch_modules(NULL);
 }
 
 bool pc_sampling_is_on(void) {

@@ -4,15 +4,13 @@
 #pragma once
 #include <stdbool.h>
 
-// Modules are saved from now on, although recording may begin much later.
-void pc_sampling_prepare(void);
 // `is_late`: CUDA is in use, so this thread's context is tried at once.
 void pc_sampling_start(bool is_late);
 // No more contexts are taken up. Sampling goes on, for the work in flight.
 void pc_sampling_stop(void);
 // Has the flush thread read what CUPTI has gathered. This does not wait for it.
 void pc_sampling_collect(void);
-// Saves the last samples, and gives the hardware back.
+// Saves the last samples, and gives the hardware back. It may leave all calls passing the barrier.
 void pc_sampling_release(void);
 // Whether a context is still sampled, which rules out detaching CUPTI.
 bool pc_sampling_is_on(void);

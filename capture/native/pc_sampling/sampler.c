@@ -169,7 +169,7 @@ static void take(const PcSampler *sampler, const CUpti_PCSamplingData *data) {
     }
   }
   diagnose("pc_samples_dropped", data->droppedSamples, "%s", "");
-  diagnose("pc_samples_internal", data->nonUsrKernelsTotalSamples, "%s", "");
+  totals_add_unknown(data->nonUsrKernelsTotalSamples);
 }
 
 static CUptiResult read_some(PcSampler *sampler) {
@@ -191,6 +191,7 @@ __attribute__((no_sanitize("thread"), noinline)) static bool has_more(const PcSa
 
 bool pc_sampler_read(PcSampler *sampler, int64_t longest_ns) {
   static bool has_decoded;
+  if (!sampler->is_sound) return false;
   int64_t deadline = steady_ns() + longest_ns;
   CUptiResult result;
   int empty_reads = 0;
@@ -233,7 +234,7 @@ PcSampler *pc_sampler_open(CUcontext context, uint32_t device) {
 uint32_t pc_sampler_device(const PcSampler *sampler) { return sampler->device; }
 
 void pc_sampler_close(PcSampler *sampler, int64_t longest_ns) {
-  bool is_sound = sampler->is_sound && pc_sampler_read(sampler, longest_ns);
+  bool is_sound = pc_sampler_read(sampler, longest_ns);
   // These were counted as they were read, if CUPTI has left them here too.
   CUpti_PCSamplingData *rest = &sampler->configured.data;
   if (!rest->totalNumPcs) rest->droppedSamples = rest->nonUsrKernelsTotalSamples = 0;

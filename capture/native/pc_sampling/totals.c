@@ -23,7 +23,7 @@ static struct Function {
   bool passes;
   uint32_t number;  // among the chunk's strings; 0 until it is there
 } last;
-static uint64_t passed, refused;
+static uint64_t passed, refused, unknown;
 
 static void choose_function(const char *name) {
   if (last.name.size && !strcmp(last.name.data, name)) return;
@@ -51,6 +51,11 @@ void totals_add(const Instruction *instruction, const char *reason, uint32_t sam
   if (chunk.count >= MOST_RECORDS) totals_write();
 }
 
+void totals_add_unknown(uint64_t samples) {
+  unknown += samples;
+  diagnose("pc_samples_internal", samples, "%s", "");
+}
+
 void totals_write(void) {
   chunk_write(&chunk);
   map_free(&places);
@@ -60,7 +65,8 @@ void totals_write(void) {
 void totals_end(void) {
   totals_write();
   diagnose("pc_samples_lost", passed ? 0 : refused, "No kernel matched the filter.");
-  passed = refused = 0;
+  diagnose("pc_samples_lost", passed + refused ? 0 : unknown, "CUPTI knew the kernel of none.");
+  passed = refused = unknown = 0;
   text_free(&last.name);
   text_free(&chunk.sections[SECTION_PC_SAMPLES].records);
 }

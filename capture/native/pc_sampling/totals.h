@@ -10,6 +10,8 @@ typedef struct {
 
 // Those of functions that the option `kernels` leaves out are only counted.
 void totals_add(const Instruction *instruction, const char *reason, uint32_t samples);
+// Those that CUPTI gives to no function of the program.
+void totals_add_unknown(uint64_t samples);
 void totals_write(void);
 // Writes, and frees all memory.
 void totals_end(void);

@@ -1,11 +1,13 @@
 // The stand-in's PC sampling, included by cupti.c. It follows the header, NVIDIA's continuous sample
-// and what other tools report; none of it was compared with a real GPU.
+// and what other tools report. The last two points are as an H100 behaved.
 // - Each launch of a function adds the samples that a test has planned for it.
 // - Those of the newest launch stay in the GPU's buffer, and come only when sampling is disabled.
 // - Each reason has a `_not_issued` twin with half its samples, and each instruction has a total.
 // - Enabling switches kernel records off.
 // - Loading a module after an unload moves records to the configured buffer.
-// It aborts on calls out of order, on one during a flush, and on a forced flush while it samples.
+// - The samples of a function that was told of while sampling was off belong to no function.
+// - It cannot be disabled while other threads launch. The real one hangs, and this one aborts.
+// It also aborts on calls out of order, on one during a flush, and on a forced flush while it samples.
 #include <cupti_pcsampling.h>
 
 enum { MOST_PLANS = 1 << 14, FIRST_INDEX = 5 };
@@ -18,12 +20,13 @@ static struct Plan {
   CUpti_ModuleResourceData module;
   uint64_t crc, offset;
   uint32_t stall, each, in_hardware, decoded;
+  bool is_unknown;
 } plans[MOST_PLANS], newest_module;
 static size_t plan_count;
 static struct Sampling {
   bool is_enabled, saw_unload;
   CUpti_PCSamplingData *configured;
-  uint64_t launches, dropped;
+  uint64_t launches, dropped, unknown;
 } sampling;
 static atomic_int flushes;
 static atomic_long period;
@@ -40,11 +43,15 @@ static void tell_of_resource(CUpti_CallbackId id, void *descriptor) {
 static void sampling_sees_kernel(const char *name) {
   CUpti_ModuleResourceData module = {0};
   pthread_mutex_lock(&lock);
+  bool is_told = getenv("FAKE_MODULES_ARE_TOLD") ||
+                 state.watched_calls[CUPTI_CB_DOMAIN_RESOURCE][CUPTI_CBID_RESOURCE_MODULE_PROFILED];
   for (struct Plan *plan = plans; plan < plans + plan_count; plan++) {
     bool is_own = !strcmp(plan->function, name);
     if (is_own) module = plan->module;
+    plan->is_unknown |= is_own && is_told && !sampling.is_enabled;
     plan->decoded += plan->in_hardware;
     plan->in_hardware = is_own && sampling.is_enabled ? plan->each : 0;
+    if (plan->is_unknown) sampling.unknown += plan->in_hardware, plan->in_hardware = 0;
   }
   if (sampling.is_enabled) sampling.launches++, sampling.dropped += from_variable("FAKE_DROPPED");
   pthread_mutex_unlock(&lock);
@@ -184,7 +191,8 @@ CUptiResult cuptiPCSamplingGetData(CUpti_PCSamplingGetDataParams *asked) {
   }
   if (!has_held && !data->hardwareBufferFull) hand_over(data);
   data->droppedSamples = sampling.dropped;
-  sampling.dropped = 0;
+  data->nonUsrKernelsTotalSamples = sampling.unknown;
+  sampling.dropped = sampling.unknown = 0;
   pthread_mutex_unlock(&lock);
   return data->hardwareBufferFull ? CUPTI_ERROR_OUT_OF_MEMORY : CUPTI_SUCCESS;
 }
@@ -192,6 +200,11 @@ CUptiResult cuptiPCSamplingGetData(CUpti_PCSamplingGetDataParams *asked) {
 CUptiResult cuptiPCSamplingDisable(CUpti_PCSamplingDisableParams *asked) {
   CHECK(asked, Disable, true);
   pthread_mutex_lock(&lock);
+  uint64_t launches = sampling.launches;
+  pthread_mutex_unlock(&lock);
+  usleep(10000);
+  pthread_mutex_lock(&lock);
+  assert(sampling.launches == launches);
   for (struct Plan *plan = plans; plan < plans + plan_count; plan++)
     plan->decoded += plan->in_hardware, plan->in_hardware = 0;
   if (sampling.configured) hand_over(sampling.configured);

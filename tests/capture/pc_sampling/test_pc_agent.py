@@ -70,6 +70,22 @@ def test_a_range_is_sampled_and_cupti_leaves_afterwards(sanitized, record):
     assert run.count("kernel", "name") == {"_Z4slowv": 3}
 
 
+@pytest.mark.parametrize("before", ["", "graph"])
+def test_sampling_ends_among_launching_threads(before, sanitized, record):
+    script = f"init {before} {PLAN} threads push hot run fast 3 pop until saved:barrier sleep 200 join"
+    run = record(sanitized, script, counters=SAMPLING, capture_range="nvtx:hot", once=True)
+    assert totals(run) == planned(0, 3)
+    assert run.diagnostics == {"pc_no_lines", *(["stayed_attached"] if before else [])}
+
+
+def test_kernels_that_ran_before_the_recording_are_sampled_in_it(fake, record):
+    script = f"init {PLAN} run fast 2 push hot run fast 3 pop"
+    options = {"counters": SAMPLING, "capture_range": "nvtx:hot"}
+    assert totals(record(fake, script, **options)) == planned(0, 3)
+    run = record(fake, script, variables={"FAKE_MODULES_ARE_TOLD": 1}, **options)
+    assert (totals(run), count_of(run, "pc_samples_lost")) == ({}, 9)
+
+
 def test_without_the_option_sampling_is_never_enabled(fake, record):
     run = record(fake, f"init {PLAN} run fast 2 period", variables={"FAKE_SAMPLING_ERROR": 35})
     assert (run.stdout, run("pc_sample", "learning", "overhead", "diagnostic")) == (["0"], [])

@@ -1,6 +1,10 @@
 // Four kernels with one planted fault each. A line that ends in a kernel's name may get its stalls.
 //
-// Usage: stalls plain|streams|graph|reset ROUNDS. It prints how many kernels it ran.
+// Usage: stalls plain|streams|graph|reset|marked ROUNDS. It prints how many kernels it ran.
+// `marked` puts all rounds after the tenth in the range `late`, and after cudaProfilerStart.
+#include <cuda_profiler_api.h>
+#include <nvtx3/nvToolsExt.h>
+
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -91,6 +95,10 @@ int main(int count, char **arguments) {
     CHECK(cudaGraphInstantiate(&runnable, graph, 0));
   }
   for (int round = 0; round < rounds; round++, launched += 4) {
+    if (round == 10 && !strcmp(mode, "marked")) {
+      nvtxRangePushA("late");
+      CHECK(cudaProfilerStart());
+    }
     if (is_graph) {
       CHECK(cudaGraphLaunch(runnable, streams[0]));
     } else {

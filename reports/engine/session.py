@@ -27,8 +27,6 @@ from gputrace.reports.engine.tables import TableSource
 from gputrace.sql.quoting import identifier, literal
 
 _NO_RUN = -1
-_QUERY_BYTES_PER_EVENT = 1024  # generous; queries run side by side only if each can have this
-_MOST_AT_ONCE = 8
 
 Variables = list[tuple[str, str | None, str]]  # each one's name, value as text, and type
 # Computes a view elsewhere, from the queries of the kept views below it, and gives its query.
@@ -251,8 +249,7 @@ class Session:
     def _queries_at_once(self) -> int:
         if self.dataset is None or self._spread:
             return 1
-        needed = max(1, read_manifest(self.dataset).events()) * _QUERY_BYTES_PER_EVENT
-        return min(self._cores, self._memory // needed, _MOST_AT_ONCE)
+        return side_by_side.at_once(read_manifest(self.dataset).events(), self._cores, self._memory)
 
     def _side_by_side(self, views: list[str], results: Collection[str], at_once: int) -> None:
         def task(sql: str, table: str, finish: Callable[[], None]) -> side_by_side.Task:

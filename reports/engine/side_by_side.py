@@ -18,6 +18,16 @@ from gputrace.reports.engine.query import explained
 
 log = logging.getLogger(__name__)
 
+_MOST_AT_ONCE = 8
+_EVENTS_PER_CORE = 1_000_000  # with more, one query keeps all cores busy
+_BYTES_PER_EVENT = 1024  # more than any query takes
+
+
+def at_once(events: int, cores: int, memory_bytes: int) -> int:
+    if events > cores * _EVENTS_PER_CORE:
+        return 1
+    return min(cores, _MOST_AT_ONCE, memory_bytes // (_BYTES_PER_EVENT * max(events, 1)))
+
 
 class Task(NamedTuple):
     """Both functions are called on the caller's thread."""

@@ -36,7 +36,7 @@ class StoreContent(NamedTuple):
 def write(session: Session | None, path: Path, store: StoreContent | None = None) -> None:
     """A store whose runs are all pruned has no session."""
     with atomic_output(path, "a page from gputrace", starts_with(document.SIGNATURE)) as draft:
-        content = run.gather(session, run.TABS.keys() - {"hang", "stalls"}) if session else None
+        content = run.gather(session, run.USUAL_TABS) if session else None
         if session:
             timeline.prepare(session)
         for limits in _ATTEMPTS:

@@ -11,6 +11,7 @@ from typing import Any
 from gputrace.reports.engine.query import Query
 from gputrace.reports.engine.session import Session
 from gputrace.sql import catalog
+from gputrace.sql.quoting import identifier
 
 LANES_PER_TRACK = 64
 
@@ -44,9 +45,11 @@ def build(session: Session, advance: Callable[[float], None] = lambda _: None) -
 
 def hang(session: Session) -> Query:
     """The report `hang`, which is not worked out if all work finished."""
-    report = session.query(catalog.get("reports", "hang").text)
-    unfinished = session.rows("select 1 from gpu_ops where status = 'unfinished' limit 1")
-    return report if unfinished else report.select("*", "limit 0")
+    report = catalog.get("reports", "hang")
+    if session.rows("select 1 from gpu_ops where status = 'unfinished' limit 1"):
+        return session.query(report.text)
+    nulls = (f"null::{column.type} as {identifier(column.name)}" for column in report.columns)
+    return Query(session.connection, f"select {', '.join(nulls)} where false")
 
 
 def tracks(session: Session) -> list[dict[str, Any]]:

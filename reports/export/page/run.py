@@ -30,6 +30,7 @@ TABS = {
     "roofline": "Roofline", "counters": "Counters", "stalls": "Stalls",
     "diagnostics": "Diagnostics",
 }  # fmt: skip
+USUAL_TABS = [name for name in TABS if name not in ("hang", "stalls")]
 
 
 @dataclass(frozen=True)
@@ -51,14 +52,15 @@ class RunContent:
 def gather(
     session: Session, also_read: Iterable[str] = (), source_folders: Sequence[Path] | None = None
 ) -> RunContent:
-    """`also_read` names the reports that will follow, so that what they share is computed once.
+    """`also_read` names more reports to keep as `report_NAME`, as they share work with its own.
 
     Source text comes from below `source_folders`, or else the current folder.
     """
     analysis = analyze.Analysis(session)
-    session.share(catalog.get("reports", name).text for name in {*_READ, *also_read})
-    for name in _READ:
-        keep_as(f"report_{name}", session.query(catalog.get("reports", name).text))
+    texts = {name: catalog.get("reports", name).text for name in (*_READ, *also_read)}
+    session.share([], results=texts.values())
+    for name, text in texts.items():
+        keep_as(f"report_{name}", session.result(text))
     define(session, "page_owners", kept=True)
     [overview] = query(session, "page_overview").records()
     charts = {name: query(session, f"page_{name}").records() for name in ("steps", "roofline")}
@@ -87,13 +89,13 @@ def charts(content: RunContent) -> list[Record]:
 
 
 def tabs(session: Session, most_rows: int) -> dict[str, tuple[str, tables.Table]]:
-    """By report, its title and its rows. It follows `gather`."""
+    """By report, its title and its rows. It follows `gather` of the `USUAL_TABS`."""
     found = {}
     for name, title in TABS.items():
         if name == "stalls" and not session.rows("from pc_samples limit 1"):
             continue
         report = catalog.get("reports", name)
-        if name not in _READ:
+        if name not in USUAL_TABS:
             rows = index.hang(session) if name == "hang" else session.query(report.text)
             keep_as(f"report_{name}", rows)
         rows = Query(session.connection, f"from report_{name}")

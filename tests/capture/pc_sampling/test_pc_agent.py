@@ -72,7 +72,9 @@ def test_a_range_is_sampled_and_cupti_leaves_afterwards(sanitized, record):
 
 @pytest.mark.parametrize("before", ["", "graph"])
 def test_sampling_ends_among_launching_threads(before, sanitized, record):
-    script = f"init {before} {PLAN} threads push hot run fast 3 pop until saved:barrier sleep 200 join"
+    script = (
+        f"init {before} {PLAN} threads push hot run fast 3 pop until saved:barrier sleep 200 join"
+    )
     run = record(sanitized, script, counters=SAMPLING, capture_range="nvtx:hot", once=True)
     assert totals(run) == planned(0, 3)
     assert run.diagnostics == {"pc_no_lines", *(["stayed_attached"] if before else [])}

@@ -7,7 +7,7 @@ import gputrace
 from gputrace.errors import UsageError
 from support import SAMPLES, SHARED, cli
 from support.timelines import MS, US, Program, rows
-from support.traces import fact, span, write_raw
+from support.traces import call, fact, kernel, make_run, span, write_raw
 
 WAIT = 2 * MS  # the host's own work in each step
 PERIOD = WAIT + 5 * US + 3 * MS + US  # that, the launch, three kernels, and the return of the wait
@@ -61,6 +61,25 @@ def test_the_filter_steady_leaves_start_up_out_of_any_report(plain, tmp_path):
     assert sorted(rows(kernels, "name", "calls")) == [("first", 9), ("second", 9), ("third", 9)]
     with pytest.raises(UsageError, match="no steady steps"):
         loop(steps=1).run(tmp_path).report("kernels", steady=True)
+
+
+@pytest.mark.parametrize("late_us", [0, 1500])
+@pytest.mark.parametrize("others", [0, 1])
+def test_steady_work_is_what_the_steady_steps_launched(late_us, others, tmp_path):
+    """Start-up work may run in the midst of the steps, and another process has none."""
+    first, late = 10 * MS, 10 * MS + late_us * US
+    records = [call(US, 2 * US, 99), kernel(late, late + US, 99)]
+    records[1] |= {"name": "start-up", "stream": 8}
+    for number in range(8):
+        at = first + number * MS
+        records += [span("step", at, at + MS), call(at + US, at + 2 * US, number + 1)]
+        records.append(kernel(at + 10 * US, at + 900 * US, number + 1))
+    records += [kernel(US, 2 * US, name="other", process=2)] * others
+    run = make_run(tmp_path, records)
+    steady = run.sql("select count(*) from steps where not is_warmup").item()
+    kernels = dict(rows(run.report("kernels", steady=True), "name", "calls"))
+    assert steady >= 7
+    assert kernels == {"work": steady} | ({"other": 1} if others else {})
 
 
 @pytest.mark.parametrize(("paused", "warmup"), [({2}, 3), ({2, 7}, 0), ({7}, 0)])

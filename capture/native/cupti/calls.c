@@ -72,7 +72,10 @@ static unsigned traits_of(CUpti_CallbackDomain domain, const char *name) {
   unsigned traits = CALL_ANY;
   for (size_t i = 0; i < COUNT(parts); i++)
     if (strstr(name, parts[i].part)) traits |= parts[i].traits;
-  if (domain != CUPTI_CB_DOMAIN_DRIVER_API) return traits;
+  bool is_drivers = domain == CUPTI_CB_DOMAIN_DRIVER_API;
+  if (traits & CALL_CHOSEN && (is_drivers || !(traits & CALL_LAUNCHES)))
+    traits |= CALL_STANDS_FOR_CHOSEN;
+  if (!is_drivers) return traits;
   // A launch can wait too, but only behind work that was recorded.
   bool may_wait = traits & CALL_CHOSEN && !(traits & CALL_LAUNCHES);
   return traits | (may_wait ? CALL_DRIVER_MAY_WAIT : CALL_DRIVER_OTHER);

@@ -16,6 +16,8 @@ enum call_trait {
   CALL_DRIVER_MAY_WAIT = 512,
   CALL_DRIVER_OTHER = 1024,
   CALL_IS_FREQUENT_QUERY = 2048,  // changes nothing, and frameworks make it around each launch
+  // Chosen, and not the runtime's launch. That has the driver's inside it, which is cheaper to watch.
+  CALL_STANDS_FOR_CHOSEN = 4096,
 };
 
 void calls_load(void);

@@ -94,11 +94,9 @@ static void record_call(const Call *call) {
 
 static void see_call(const Call *call) {
   // The driver's call inside the runtime's has the same id.
-  static __thread uint32_t open_runtime_call;
-  uint32_t id = call->data->correlationId;
-  if (call->domain == CUPTI_CB_DOMAIN_RUNTIME_API) open_runtime_call = call->is_entering ? id : 0;
-  else if (id == open_runtime_call) return;
-  if (!call->is_entering) return;
+  static __thread uint32_t last_id;
+  if (!call->is_entering || call->data->correlationId == last_id) return;
+  last_id = call->data->correlationId;
   int programs_errno = errno;
   record_call(call);
   errands_request();
@@ -143,7 +141,9 @@ void stacks_start(void) {
   output_enable(true);
   if (learns()) learning_start();
   stacks_unlock();
-  callbacks_watch(WATCHER_STACKS, CALL_CHOSEN, see_call);
+  // Seen from the driver, a native stack would end in the runtime's own frames.
+  bool is_native = options()->stacks == STACKS_NATIVE;
+  callbacks_watch(WATCHER_STACKS, is_native ? CALL_CHOSEN : CALL_STANDS_FOR_CHOSEN, see_call);
   if (python_is_found() && memory_kernel_can_read()) sampler_start();
   else if (python_is_found() && !spool.was_started)
     diagnose("stacks_incomplete", 1,

@@ -33,32 +33,27 @@ static uint32_t add_frame(uint32_t parent, const Frame *frame, Access access) {
   return line < 0 ? 0 : child(parent, function, line);
 }
 
-// A launch shares most frames with the one before, and each lookup misses the processor's cache.
-static uint32_t add_own_frame(uint32_t parent, const Frame *frame, size_t depth) {
-  static struct Recent {
-    uint64_t identity;
-    intptr_t instruction;
-    uint32_t parent, id;
-  } recent[FRAME_LIMIT];
-  struct Recent *last = &recent[depth];
-  uint64_t identity = hash_with(code_identity(frame->code_head), frame->code);
-  if (!last->id || last->identity != identity || last->instruction != frame->instruction ||
-      last->parent != parent) {
-    uint32_t id = add_frame(parent, frame, DIRECTLY);
-    *last = (struct Recent){identity, frame->instruction, parent, id};
-  }
-  return last->id;
+static uint32_t add_frames(uint32_t parent, const Walk *walk) {
+  for (size_t left = walk->count; left--;)
+    if (!(parent = add_frame(parent, &walk->frames[left], walk->access))) return 0;
+  return parent;
 }
 
+// A loop meets the same stacks again, and a lookup for each frame would miss the processor's cache.
+// Only code that has a version can be told by it and its address.
 uint32_t tree_add_walk(uint32_t parent, const Walk *walk) {
-  bool may_reuse = walk->access == DIRECTLY && python.layout.version;
-  for (size_t depth = 0; depth < walk->count; depth++) {
-    const Frame *frame = &walk->frames[walk->count - 1 - depth];
-    parent =
-        may_reuse ? add_own_frame(parent, frame, depth) : add_frame(parent, frame, walk->access);
-    if (!parent) return 0;
+  static Map whole_stacks;
+  int version = python.layout.version;
+  if (walk->access != DIRECTLY || !version || !walk->count) return add_frames(parent, walk);
+  uint64_t sum = 0;
+  for (const Frame *frame = walk->frames; frame < walk->frames + walk->count; frame++) {
+    uint64_t place = (uint64_t)int_at(frame->code_head, version) << 32 | frame->instruction;
+    sum = hash_with(sum, hash_with(hash_with(0, frame->code), place));
   }
-  return parent;
+  uint32_t id = map_get(&whole_stacks, sum, parent);
+  if (!id && (id = add_frames(parent, walk)) && whole_stacks.count < NODE_LIMIT)
+    map_set(&whole_stacks, sum, parent, id);
+  return id;
 }
 
 uint32_t tree_add_native(uint32_t parent, const NativePlace *place) {

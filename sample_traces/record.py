@@ -1,6 +1,6 @@
 """Record the samples again, on a machine with a GPU, nvcc and PyTorch.
 
-Usage: python sample_traces/record.py FOLDER
+Usage: python sample_traces/record.py FOLDER [NAME...]
 """
 
 import json
@@ -13,19 +13,23 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from gputrace.capture.counters.groups import Counters
 from gputrace.capture.record.recorder import record
 from gputrace.capture.settings import Settings
 from gputrace.formats.raw_file import write_raw
 
 PROGRAMS = Path(__file__).parent / "programs"
+_SAMPLING = Counters(pc_sampling=True)
 SAMPLES = {
-    "saxpy.cu": Settings(syncs=True),
-    "zoo.cu": Settings(syncs=True),
-    "everything.cu": Settings(syncs=True),
-    "hang.cu": Settings(hang_timeout=1),
-    "pytorch_step.py": Settings(syncs=True, capture_range="cuda", once=True),
-    "pytorch_lines.py": Settings(operators=True, capture_range="cuda"),
-    "pytorch_graph.py": Settings(capture_range="cuda"),
+    "saxpy": ("saxpy.cu", Settings(syncs=True)),
+    "zoo": ("zoo.cu", Settings(syncs=True)),
+    "everything": ("everything.cu", Settings(syncs=True)),
+    "hang": ("hang.cu", Settings(hang_timeout=1)),
+    "stalls": ("stalls.cu plain 20", Settings(counters=_SAMPLING)),
+    "pytorch_step": ("pytorch_step.py", Settings(syncs=True, capture_range="cuda", once=True)),
+    "pytorch_lines": ("pytorch_lines.py", Settings(operators=True, capture_range="cuda")),
+    "pytorch_stalls": ("pytorch_lines.py", Settings(counters=_SAMPLING, capture_range="cuda")),
+    "pytorch_graph": ("pytorch_graph.py", Settings(capture_range="cuda")),
 }
 
 
@@ -64,21 +68,29 @@ _FOLDERS = {
 }
 
 
-def main(folder):
+def record_sample(name, scratch):
+    """Gives the recording."""
+    recording = Path(scratch, f"{name}.parquet")
+    if name == "saxpy_counters":  # it profiles itself
+        program = PROGRAMS.absolute() / f"{name}.py"
+        subprocess.run([sys.executable, program], cwd=scratch, check=True)
+        return recording
+    line, settings = SAMPLES[name]
+    file, *arguments = line.split()
+    command = [sys.executable, str(PROGRAMS / file)]
+    if file.endswith(".cu"):
+        command = [f"{scratch}/{name}"]
+        nvcc = ["nvcc", "-O2", "-lineinfo", "-arch=native"]
+        subprocess.run([*nvcc, PROGRAMS / file, "-o", *command], check=True)
+    record([*command, *arguments], recording, settings, kill=bool(settings.hang_timeout))
+    return recording
+
+
+def main(folder, *names):
     with tempfile.TemporaryDirectory() as scratch:
-        for name, settings in SAMPLES.items():
-            source = PROGRAMS / name
-            command = [sys.executable, str(source)]
-            if source.suffix == ".cu":
-                command = [f"{scratch}/{source.stem}"]
-                subprocess.run(["nvcc", "-O2", "-arch=native", source, "-o", *command], check=True)
-            recording = Path(scratch, f"{source.stem}.parquet")
-            record(command, recording, settings, kill=bool(settings.hang_timeout))
-            without_machine(recording, folder / recording.name)
-        profiles_itself = PROGRAMS.absolute() / "saxpy_counters.py"
-        subprocess.run([sys.executable, profiles_itself], cwd=scratch, check=True)
-        without_machine(Path(scratch, "saxpy_counters.parquet"), folder / "saxpy_counters.parquet")
+        for name in names or [*SAMPLES, "saxpy_counters"]:
+            without_machine(record_sample(name, scratch), Path(folder, f"{name}.parquet"))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(*sys.argv[1:])

@@ -1,8 +1,8 @@
-"""What tests/gpu/programs/stalls.cu does by construction."""
+"""What sample_traces/programs/stalls.cu does by construction."""
 
 from support import ROOT
 
-SOURCE = ROOT / "tests/gpu/programs/stalls.cu"
+SOURCE = ROOT / "sample_traces/programs/stalls.cu"
 
 # The stalls that each kernel's fault causes.
 REASONS = {

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gputrace.capture import libraries
+from gputrace.capture.pc_sampling.frame_sizes import frame_sizes
 from gputrace.capture.spool import Chunk, layouts
 from gputrace.formats.raw_file import records
 
@@ -54,7 +55,7 @@ class PcSamples:
         placed = placed.append_column("file", pa.array([file for file, _ in lines], pa.string()))
         placed = placed.append_column("line", pa.array([line for _, line in lines], pa.int32()))
         samples = self._totals.join(placed, _INSTRUCTION).drop_columns("cubin_crc")
-        samples = samples.sort_by(
+        samples = samples.join(self._local_sizes(), "name").sort_by(
             [(n, "ascending") for n in ("device", "name", "offset", "reason")]
         )
         yield samples.add_column(0, "kind", pa.repeat("pc_sample", len(samples)))
@@ -63,6 +64,13 @@ class PcSamples:
             yield records([diagnostic | {"count": 1, "message": failure}])
         elif count := _count_without_lines(samples):
             yield records([diagnostic | {"name": "pc_no_lines", "count": count}])
+
+    def _local_sizes(self) -> pa.Table:
+        """Of functions with one name, the largest counts."""
+        sizes = (pair for cubin in self._cubins for pair in frame_sizes(cubin).items())
+        largest = dict(sorted(sizes))
+        schema = pa.schema({"name": pa.string(), "local_bytes": pa.int32()})
+        return pa.table([list(largest), list(largest.values())], schema=schema)
 
     def _look_up(self, instructions: pa.Table) -> tuple[list[Any], str | None]:
         """The file and line of the first so many, and what kept it from the others."""

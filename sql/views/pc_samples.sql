@@ -3,14 +3,15 @@
 -- Samples have no time and no launch, so only `--device` and `--rank` choose among them.
 --
 -- Columns:
---   id          BIGINT   Unique in the run.
---   process     INTEGER  The process; see `processes`.
---   device      INTEGER  The device.
---   name        VARCHAR  The kernel, as in `kernels`; or a device function that was not inlined.
---   file        VARCHAR  The instruction's source file; NULL without line information.
---   line        INTEGER  Its line. Inlined code has the line of the function that was inlined.
---   offset      BIGINT   Its place in the function, in bytes. Write `"offset"` in SQL.
---   reason      VARCHAR  NVIDIA's name for the stall, such as `long_scoreboard`.
---   samples     BIGINT   How often a warp was found there for that reason.
---   attributes  JSON     Whatever else the source tells.
+--   id           BIGINT   Unique in the run.
+--   process      INTEGER  The process; see `processes`.
+--   device       INTEGER  The device.
+--   name         VARCHAR  The kernel, as in `kernels`; or a device function that was not inlined.
+--   file         VARCHAR  The instruction's source file; NULL without line information.
+--   line         INTEGER  Its line. Inlined code has the line of the function that was inlined.
+--   offset       BIGINT   Its place in the function, in bytes. Write `"offset"` in SQL.
+--   reason       VARCHAR  NVIDIA's name for the stall, such as `long_scoreboard`.
+--   samples      BIGINT   How often a warp was found there for that reason.
+--   local_bytes  INTEGER  The function's local memory for each thread, if its module has lines.
+--   attributes   JSON     Whatever else the source tells.
 select * replace (attributes::JSON as attributes) from stored.pc_samples

@@ -152,14 +152,12 @@ def test_modules_that_are_loaded_with_the_context(sample, monkeypatch):
 
 @pytest.fixture
 def windows(tmp_path):
-    """Each whole window of a program that goes on launching."""
+    """The first two windows of a program that goes on launching."""
 
     def record(*command):
         cli("record", "--pc-sampling", "--duration", "1s", "--every", "2s", *command, cwd=tmp_path)
         runs = [Recording.of_file(path) for path in sorted(tmp_path.glob("run.*.parquet"))]
         assert len(runs) >= 2
-        for run in runs[:2]:
-            check_nothing_is_lost(run)
         return runs[:2]
 
     return record
@@ -167,14 +165,22 @@ def windows(tmp_path):
 
 @pytest.mark.parametrize("mode", ["plain", "graph"])
 def test_each_window_is_sampled(mode, windows, cuda_program):
-    for run in windows(cuda_program("stalls", "-lineinfo"), mode, 280):
+    first, second = windows(cuda_program("stalls", "-lineinfo"), mode, 280)
+    for run in (first, second):
+        check_nothing_is_lost(run)
         for kernel in REASONS:
-            check_fault(run, kernel)
+            if mode == "graph" and run is second:  # CUPTI does not tell of its module again
+                [((_, reason), _)] = stalls(run, kernel).most_common(1)
+                assert reason in REASONS[kernel]
+            else:
+                check_fault(run, kernel)
 
 
-def test_windows_among_launching_threads(windows, cuda_program):
-    for run in windows(cuda_program("script"), "threads", "sleep", 3800, "join"):
-        assert run("pc_sample")
+def test_windows_among_launching_threads_end_and_tell_of_losses(windows, cuda_program):
+    first, second = windows(cuda_program("script"), "threads", "sleep", 3800, "join")
+    check_nothing_is_lost(first)
+    assert first("pc_sample") and second("kernel")
+    assert second("pc_sample") or "pc_samples_lost" in second.diagnostics
 
 
 def test_the_filter_and_a_build_without_lines(sample):

@@ -34,7 +34,7 @@ void callbacks_unwatch(Watcher watcher);
 // From now on, `see` gets each new node of a graph, with the one that it is a clone of, or NULL.
 void callbacks_watch_nodes(void (*see)(CUgraphNode node, CUgraphNode original));
 // From now on, `see` is told of modules that are loaded, launched from or unloaded, and of contexts
-// that end. NULL ends that.
+// that end. NULL ends that. The flush thread's turn may stand in for the lock.
 void callbacks_watch_modules(void (*see)(CUpti_CallbackId, const CUpti_ResourceData *));
 // Whether the program has ever built or launched a graph while CUPTI was attached.
 bool callbacks_saw_graph(void);

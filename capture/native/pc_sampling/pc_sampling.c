@@ -62,6 +62,8 @@ static bool is_device_taken(uint32_t device) {
   return false;
 }
 
+static void see_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource);
+
 static PcSampler *open_sampler(CUcontext context) {
   uint32_t device;
   if (cupti.GetDeviceId(context, &device)) return NULL;
@@ -73,6 +75,8 @@ static PcSampler *open_sampler(CUcontext context) {
   is_opening = true;
   PcSampler *sampler = pc_sampler_open(context, device);
   is_opening = false;
+  // No sooner: CUPTI takes a module that it has told of while sampling was off for the driver's own.
+  callbacks_watch_modules(see_resource);
   activity_keep_kernels();
   Text note = note_begin("overhead");
   text_print(&note, ",\"name\":\"PC sampling start-up\",\"thread\":%u", thread_id());
@@ -178,8 +182,6 @@ void pc_sampling_start(bool is_late) {
   if (!options()->pc_sampling || !pc_sampler_load()) return;
   if (!is_used && !kernel_filter_load()) return;
   is_used = is_active = true;
-  // No sooner: CUPTI takes a module that it has told of while sampling was off for the driver's own.
-  callbacks_watch_modules(see_resource);
   launches_start();
   CUresult (*get_context)(CUcontext *) = driver_function("cuCtxGetCurrent");
   CUcontext context = NULL;

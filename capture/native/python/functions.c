@@ -121,7 +121,8 @@ static Function *read_function(const uint8_t *code, Access access) {
   return function;
 }
 
-uint64_t code_identity(const uint8_t *code) {
+// A freed code object's address is used again. This tells such objects apart from 3.12 on.
+static uint64_t code_identity(const uint8_t *code) {
   const Layout *layout = &python.layout;
   uint64_t hash = hash_with(int_at(code, layout->first_line), word_at(code, layout->file));
   hash = hash_with(hash_with(hash, word_at(code, layout->name)), word_at(code, layout->line_table));

@@ -13,7 +13,5 @@ typedef struct {
 
 // The result stays valid for good. NULL if the code cannot be read, or there are too many.
 const Function *function_of(const Frame *frame, Access access);
-// A freed code object's address is used again. This tells such objects apart from 3.12 on.
-uint64_t code_identity(const uint8_t *code_head);
 // -1 if the frame's instruction is not one of the function's.
 int32_t function_line(const Function *function, const Frame *frame);

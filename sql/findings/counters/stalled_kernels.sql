@@ -2,6 +2,8 @@
 --
 -- It names up to five kernels. Each has 5 % of all kernel time and 100 samples, and a third of those
 -- have one kind of stall. Other warps may run meanwhile, so what a remedy would win is unknown.
+-- A library's kernel with no lines is left out: its user cannot change it, and a matrix product's
+-- warps wait for each other by design.
 --
 -- Only if: from unfiltered.pc_samples
 with
@@ -11,6 +13,7 @@ by_line as (
         sum(samples) as samples, sum(estimated_ns) as ns, max(local_bytes) as local_bytes
     from stall_lines
     left join stall_reasons using (reason)
+    where not is_library_kernel(name) or name in (select name from stall_lines where line is not null)
     group by all
 ),
 by_limit as (

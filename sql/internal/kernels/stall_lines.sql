@@ -11,12 +11,13 @@
 --   samples        BIGINT   Its samples.
 --   share_percent  DOUBLE   Their part of the function's samples.
 --   estimated_ns   BIGINT   That part of the kernel's time; NULL if no kernel has this name.
---   local_bytes    INTEGER  The kernel's local memory for each thread.
+--   local_bytes    INTEGER  The kernel's local memory for each thread, by its record or its module.
 with
 sampled as (
     select
         process, device, name, file, line, reason,
         sum(samples) as samples,
+        max(local_bytes) as local_bytes,
         sum(sum(samples)) over (partition by process, device, name) as all_samples
     from pc_samples
     where samples > 0
@@ -42,7 +43,7 @@ select
     sum(samples)::BIGINT as samples,
     percent(sum(samples), sum(sum(samples)) over (partition by sampled.name)) as share_percent,
     sum(total_ns * (samples / all_samples))::BIGINT as estimated_ns,
-    max(local_bytes) as local_bytes
+    max(greatest(sampled.local_bytes, timed.local_bytes)) as local_bytes
 from sampled
 left join timed on timed.process = sampled.process
     and timed.device is not distinct from sampled.device

@@ -15,7 +15,7 @@
 --   estimated_ns   BIGINT   That part of the sum of the kernel's durations.
 --   meaning        VARCHAR  The reason in plain words.
 --   text           VARCHAR  The line as it now reads, if its file is on this machine.
---   note           VARCHAR  How to get lines, for a kernel that has none.
+--   note           VARCHAR  For a kernel with no lines: how to get them, or that it is a library's.
 --   name           VARCHAR  The kernel's full name.
 select
     short_name,
@@ -27,7 +27,9 @@ select
     estimated_ns,
     meaning,
     (getvariable('sampled_lines')::MAP(VARCHAR, VARCHAR))[file || ':' || line] as text,
-    if(count(line) over (partition by name) = 0, 'build with -lineinfo', null) as note,
+    case when count(line) over (partition by name) = 0
+        then if(is_library_kernel(name), 'a library''s kernel', 'build with -lineinfo')
+    end as note,
     name
 from stall_lines
 left join stall_reasons using (reason)

@@ -244,7 +244,7 @@ KINDS: dict[str, Kind] = {
     "pc_sample": Kind(
         "The PC samples of one instruction of the GPU function `name`, for one reason. It has no "
         "time. Several records of one instruction and reason add up.",
-        ("device", "name", "file", "line", "offset", "reason", "samples"),
+        ("device", "name", "file", "line", "offset", "reason", "samples", "local_bytes"),
         table="pc_samples",
     ),
     "diagnostic": Kind(

@@ -79,6 +79,12 @@ def test_lines_are_those_of_the_kernel_and_no_binary_is_kept(
     assert not any("debug_line" in str(row) for row in run.rows)
 
 
+def test_local_memory_is_read_from_the_module(modules, work, fake, record):
+    run = record(fake, f"init {modules['lines']} {work}", counters=SAMPLING)
+    expected = dict.fromkeys(REASONS, 0) | {"spill": 512 * 4}
+    assert dict(set(run.count("pc_sample", "name", "local_bytes"))) == expected
+
+
 def test_lines_agree_with_nvdisasm(modules, work, fake, record):
     command = [tool("nvdisasm"), "--print-line-info", "--print-code", modules["lines"].split()[1]]
     expected, function, line = {}, None, None

@@ -1,13 +1,15 @@
 """`report stalls`, and the finding that reads the same samples."""
 
 import random
+import re
 from collections import Counter
 
 import pytest
 from pytest import approx
 
 import gputrace
-from support import cli
+from support import SAMPLES, cli
+from support.capture.planted_stalls import REASONS, marked_lines
 from support.stalls import launches, sampled_run, samples
 from support.traces import as_frame, fact, kernel, make_run
 
@@ -122,3 +124,39 @@ def test_when_a_kernel_is_named(reason, stalled, running, ns, local_bytes, cause
     records += [samples("work", reason, stalled), samples("work", "selected", running)]
     found = finding(make_run(tmp_path, records))
     assert f"limited by {cause}" in found["evidence"] if cause else found is None
+
+
+@pytest.mark.parametrize("line", [None, 7])
+def test_a_librarys_kernel_is_named_only_if_it_was_built_with_lines(line, tmp_path):
+    name = "nvjet_sm90_tst_128x256_64x4_2x1_v_bz_coopA_NTN"
+    records = [*launches([(name, 10**6)]), samples(name, "barrier", 900, line and "a.cu", line)]
+    run = make_run(tmp_path, records)
+    assert run.report("stalls")["note"].item() == (None if line else "a library's kernel")
+    assert (finding(run) is None) == (line is None)
+
+
+def test_the_planted_faults_of_a_real_recording():
+    run = gputrace.open(SAMPLES / "stalls.parquet")
+    worst = (
+        run.report("stalls")
+        .unique("short_name", keep="first")
+        .rows_by_key("short_name", named=True)
+    )
+    assert worst.keys() == REASONS.keys()
+    for name, [row] in worst.items():
+        assert row["line"] in marked_lines(name) and row["reason"] in REASONS[name]
+        assert row["share_percent"] > 80
+    limits = dict(re.findall(r"(\w+) \(.+?\) is limited by (.+?):", finding(run)["evidence"]))
+    assert limits == {
+        "scattered": "memory latency",
+        "conflicts": "shared memory or special math",
+        "spill": "global or local memory",
+        "divergent": "barriers",
+    }
+
+
+def test_a_real_training_loop_is_blamed_on_its_host_and_not_on_its_libraries():
+    run = gputrace.open(SAMPLES / "pytorch_stalls.parquet")
+    assert set(run.report("stalls")["note"]) == {"a library's kernel"}
+    assert run.analyze()["location"][0].endswith(" tokenize")
+    assert finding(run) is None

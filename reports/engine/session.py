@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import copy
-import json
 import os
 import tempfile
 import weakref
-from collections.abc import Callable, Collection, Iterable, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache, partial
 from pathlib import Path
@@ -20,8 +20,9 @@ from gputrace import forks, machine
 from gputrace.errors import UsageError
 from gputrace.formats.manifest import read_manifest
 from gputrace.reports.engine import config, side_by_side
+from gputrace.reports.engine.config_variables import config_variables
 from gputrace.reports.engine.definitions import SCHEMAS, Definitions, Name, file_of
-from gputrace.reports.engine.filters import Filters, name_pattern
+from gputrace.reports.engine.filters import Filters
 from gputrace.reports.engine.query import Query, explained
 from gputrace.reports.engine.tables import TableSource
 from gputrace.sql.quoting import identifier, literal
@@ -130,7 +131,8 @@ class Session:
                 "Choose a run with --run, or use a WHERE clause.",
             )
         if variables is None:
-            self._configure(self._config)
+            for name, value in config_variables(self._config, self.connection).items():
+                self.set_variable(name, value)
             filters.prepare(self.rows)
 
     def _cursor(self, variables: Variables) -> duckdb.DuckDBPyConnection:
@@ -163,28 +165,6 @@ class Session:
             rows = f"{session._catalog}.internal.{identifier(view)}"
             queries.append(f"select {run_id}::BIGINT as run_id, * from {rows}")
         return f"from ({' union all '.join(queries)}) where run_id != {_NO_RUN}"
-
-    def _configure(self, settings: config.Config) -> None:
-        if settings.step is not None:
-            self.set_variable("step_pattern", name_pattern(settings.step))
-        for name, patterns in settings.classes.items():
-            self.set_variable(f"class_{name}", self._any_of(patterns, f"classes.{name}"))
-        if rules := [
-            (name, self._any_of(patterns, f"categories.{name}"))
-            for name, patterns in settings.categories.items()
-        ]:
-            self.set_variable("categories", json.dumps(rules))
-
-    def _any_of(self, patterns: list[str], setting: str) -> str | None:
-        """One regular expression for a setting's list of them."""
-        for pattern in patterns:
-            try:
-                self.connection.execute(f"select regexp_matches('', {literal(pattern)})")
-            except duckdb.Error as error:
-                cause = f"`{setting}` has a bad regular expression, {pattern!r}"
-                remedy = "Use RE2's syntax, in which `.*` is any text."
-                raise UsageError(cause, remedy, self._config.path) from error
-        return "|".join(f"(?:{pattern})" for pattern in patterns) or None
 
     def query(self, sql: str) -> Query:
         """One SELECT, in which the name of a view or a macro means the built-in one."""
@@ -245,6 +225,15 @@ class Session:
             self._side_by_side([view for view in views if view not in self._kept], results, at_once)
         for view in shared:
             self.keep(view)
+
+    @contextmanager
+    def parsing_ahead(self, queries: Iterable[str]) -> Iterator[None]:
+        """Meanwhile, have another core parse the files that these built-in queries read."""
+        with self._database.cursor() as cursor, ThreadPoolExecutor(1) as thread:
+            reader = Definitions(cursor, partial(_table_query, self._tables, self.filters))
+            if self._cores > 1:
+                thread.map(reader.files_read, queries)
+            yield
 
     def _queries_at_once(self) -> int:
         if self.dataset is None or self._spread:

@@ -47,7 +47,9 @@ class Analysis:
         paths = report_files.finding_paths()
 
         def ranked() -> Query:
-            return _ranked(self._judged, paths)
+            usual = [file.text for file in catalog.files("findings") if file.only_if is None]
+            with session.parsing_ahead(usual):
+                return _ranked(self._judged, paths)
 
         is_built_in = paths == catalog.paths("findings")
         self.findings = self._kept.get("findings", ranked) if is_built_in else ranked()

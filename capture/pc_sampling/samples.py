@@ -69,8 +69,8 @@ class PcSamples:
         """Of functions with one name, the largest counts."""
         sizes = (pair for cubin in self._cubins for pair in frame_sizes(cubin).items())
         largest = dict(sorted(sizes))
-        schema = pa.schema({"name": pa.string(), "local_bytes": pa.int32()})
-        return pa.table([list(largest), list(largest.values())], schema=schema)
+        names = pa.array(largest.keys(), pa.string())
+        return pa.table({"name": names, "local_bytes": pa.array(largest.values(), pa.int32())})
 
     def _look_up(self, instructions: pa.Table) -> tuple[list[Any], str | None]:
         """The file and line of the first so many, and what kept it from the others."""

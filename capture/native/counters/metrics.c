@@ -21,20 +21,7 @@ static bool is_initialised;
 static Chunk chunk;
 
 bool profiler_succeeded(CUptiResult result, const char *function) {
-  if (result == CUPTI_SUCCESS) return true;
-  const char *name = NULL, *code = "counters_failed";
-  cupti.GetResultString(result, &name);
-  if (result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES ||
-      result == CUPTI_ERROR_VIRTUALIZED_DEVICE_INSUFFICIENT_PRIVILEGES)
-    code = "counters_denied";
-  else if (result == CUPTI_ERROR_HARDWARE_BUSY ||
-           result == CUPTI_ERROR_OLD_PROFILER_API_INITIALIZED)
-    code = "counters_busy";
-  else if (result == CUPTI_ERROR_NOT_SUPPORTED ||
-           result == CUPTI_ERROR_VIRTUALIZED_DEVICE_NOT_SUPPORTED)
-    code = "counters_unsupported";
-  diagnose(code, 1, "%s gave %s (%d).", function, name ? name : "an error", result);
-  return false;
+  return cupti_hardware_succeeded(result, function, "counters_unsupported", "counters_failed");
 }
 
 bool image_allocate(Image *image, size_t size) {

@@ -98,3 +98,24 @@ bool cupti_succeeded(CUptiResult result, const char *action) {
   diagnose(code, 1, "Could not %s: %s (%d).", action, name ? name : "error", result);
   return false;
 }
+
+bool cupti_is_denial(CUptiResult result) {
+  return result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES ||
+         result == CUPTI_ERROR_VIRTUALIZED_DEVICE_INSUFFICIENT_PRIVILEGES;
+}
+
+bool cupti_hardware_succeeded(CUptiResult result, const char *function, const char *if_unsupported,
+                              const char *otherwise) {
+  if (result == CUPTI_SUCCESS) return true;
+  const char *name = NULL, *code = otherwise;
+  cupti.GetResultString(result, &name);
+  if (cupti_is_denial(result)) code = "counters_denied";
+  else if (result == CUPTI_ERROR_HARDWARE_BUSY ||
+           result == CUPTI_ERROR_OLD_PROFILER_API_INITIALIZED)
+    code = "counters_busy";
+  else if (result == CUPTI_ERROR_NOT_SUPPORTED ||
+           result == CUPTI_ERROR_VIRTUALIZED_DEVICE_NOT_SUPPORTED)
+    code = if_unsupported;
+  diagnose(code, 1, "%s gave %s (%d).", function, name ? name : "an error", result);
+  return false;
+}

@@ -51,24 +51,8 @@ static struct {
   FUNCTIONS(CUPTI_DECLARE)
 } api;
 
-static bool is_denial(CUptiResult result) {
-  return result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES ||
-         result == CUPTI_ERROR_VIRTUALIZED_DEVICE_INSUFFICIENT_PRIVILEGES;
-}
-
 static bool succeeded(CUptiResult result, const char *function) {
-  if (result == CUPTI_SUCCESS) return true;
-  const char *name = NULL, *code = "pc_sampling_failed";
-  cupti.GetResultString(result, &name);
-  if (is_denial(result)) code = "counters_denied";
-  else if (result == CUPTI_ERROR_HARDWARE_BUSY ||
-           result == CUPTI_ERROR_OLD_PROFILER_API_INITIALIZED)
-    code = "counters_busy";
-  else if (result == CUPTI_ERROR_NOT_SUPPORTED ||
-           result == CUPTI_ERROR_VIRTUALIZED_DEVICE_NOT_SUPPORTED)
-    code = "pc_sampling_unsupported";
-  diagnose(code, 1, "%s gave %s (%d).", function, name ? name : "an error", result);
-  return false;
+  return cupti_hardware_succeeded(result, function, "pc_sampling_unsupported", "pc_sampling_failed");
 }
 
 bool pc_sampler_load(void) {
@@ -223,7 +207,7 @@ PcSampler *pc_sampler_open(CUcontext context, uint32_t device) {
                       configure(sampler, major);
   // Some drivers tell of missing rights only at a read. Any other answer before a kernel is no fault.
   CUptiResult probed = sampler->is_sound ? read_some(sampler) : CUPTI_SUCCESS;
-  if (is_denial(probed)) sampler->is_sound = succeeded(probed, "cuptiPCSamplingGetData");
+  if (cupti_is_denial(probed)) sampler->is_sound = succeeded(probed, "cuptiPCSamplingGetData");
   // CUPTI has made objects that its exit handlers destroy, and the recording must end before that.
   if (!was_opened) was_opened = exit_handler_renew();
   if (sampler->is_sound) return sampler;

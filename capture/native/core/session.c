@@ -99,9 +99,8 @@ static const char *known_reason_to_stay(void) {
 }
 
 static void use_barrier(enum barrier_calls calls) {
-  // Sampling cannot end during a wait, even if CUPTI stays.
-  enum barrier_calls least = options()->pc_sampling ? BARRIER_CALLS_THAT_WAIT : BARRIER_NO_CALLS;
-  callbacks_use_barrier(known_reason_to_stay() ? least : calls);
+  bool is_needed = !known_reason_to_stay() || options()->pc_sampling;  // to end sampling
+  callbacks_use_barrier(is_needed ? calls : BARRIER_NO_CALLS);
 }
 
 static void wait_for_work(int64_t timeout_ns) {
@@ -274,7 +273,8 @@ static bool has_drained(bool flushed) {
   int64_t waited = steady_ns() - session.stopped_ns;
   bool may_resume = options()->trigger && !options()->once;
   if (!flushed || buffers_held(0)) return waited >= DRAIN_LIMIT;
-  return waited >= (may_resume ? LINGER : FLUSH_WAIT);
+  if (waited < (may_resume ? LINGER : FLUSH_WAIT)) return false;
+  return !pc_sampling_is_on() || barrier_wait_for_calls(FLUSH_WAIT) || waited >= DRAIN_LIMIT;
 }
 
 void session_tick(void) {

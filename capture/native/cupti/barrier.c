@@ -94,6 +94,7 @@ bool barrier_seal(int64_t settle_ns, int64_t timeout_ns) {
 }
 
 void barrier_open(void) {
+  if (is_sealed && !is_keeper) return;  // its keeper is still at work
   is_keeper = is_sealed = false;
   closed_until_ns = 0;
   happens_within(threads_have_left, SECOND);  // none may return into the CUPTI of a later attach

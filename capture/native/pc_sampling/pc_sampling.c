@@ -203,19 +203,24 @@ void pc_sampling_collect(void) {
 // CUPTI deadlocks if sampling ends while another thread calls CUDA.
 static void close_all_alone(void) {
   if (!pc_sampling_is_on() || barrier_seal(SETTLE_BEFORE_CLOSING, BRIEF_WAIT)) close_all();
-  else totals_write();
   barrier_open();
 }
+
+static void read_and_write(void) { read_all(), totals_write(); }
 
 void pc_sampling_release(void) {
   if (!is_used) return;
   is_active = false;
+  const char *hindrance = "CUPTI was held up, and did not give the last ones.";
   // If the flush thread is blocked in CUPTI, changing the callbacks would block too.
-  if (flusher_do(read_all, LAST_READ_LIMIT)) {
+  if (flusher_do(read_and_write, LAST_READ_LIMIT)) {
     if (pc_sampling_is_on()) callbacks_use_barrier(BARRIER_ALL_CALLS);
-    is_used = !flusher_do(close_all_alone, LAST_READ_LIMIT) || pc_sampling_is_on();
+    // First with the barrier open, so that one thread's long wait does not hold up the others.
+    if (pc_sampling_is_on() && !barrier_wait_for_calls(BRIEF_WAIT))
+      hindrance = "A thread stayed in a CUDA call, so the last ones could not be read.";
+    else is_used = !flusher_do(close_all_alone, LAST_READ_LIMIT) || pc_sampling_is_on();
   }
-  diagnose("pc_samples_lost", is_used, "CUPTI was held up, and did not give the last ones.");
+  diagnose("pc_samples_lost", is_used, "%s", hindrance);
   if (!is_used) callbacks_watch_modules(NULL);
 }
 

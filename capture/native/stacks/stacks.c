@@ -52,9 +52,7 @@ static Site python_site(void) {
   Site site = {tree_add_walk(caller, &walk), 0, caller != 0};
   if (!walk.count) return site;
   if (!site.stack_id) output_count_loss(LOSS_UNREADABLE);
-  Thread *thread = threads_note_call(state);
-  sampler_see_own_stack(thread, &walk);
-  site.module_id = modules_innermost(thread, &walk);
+  site.module_id = modules_innermost(threads_note_call(state), &walk);
   return site;
 }
 

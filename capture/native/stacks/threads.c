@@ -33,7 +33,7 @@ static int find_handle(const Thread *thread) {
   return found;
 }
 
-Thread *threads_note_call(uintptr_t state) {
+const Thread *threads_note_call(uintptr_t state) {
   if (!own || own->id != thread_id()) {
     own = threads;
     for (Thread *slot = threads; slot < threads + THREAD_LIMIT; slot++)
@@ -44,11 +44,10 @@ Thread *threads_note_call(uintptr_t state) {
   }
   own->state = state;
   own->last_call = ++calls;
-  own->recent_calls++;
   return own;
 }
 
-Thread *threads_all(void) { return threads; }
+const Thread *threads_all(void) { return threads; }
 
 // A thread that only visits Python gives its state up each time, and another may take its place.
 bool thread_walk(const Thread *thread, Walk *walk) {

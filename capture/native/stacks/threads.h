@@ -12,13 +12,11 @@ typedef struct {
   uintptr_t state;
   int handle_offset;  // where `state` holds `handle`
   uint64_t last_call;
-  uint32_t recent_calls;  // since the sampler last looked
-  bool owes_sample;       // it is to take one itself, at its next call
 } Thread;
 
 // These two need the lock.
-Thread *threads_note_call(uintptr_t thread_state);
-Thread *threads_all(void);  // THREAD_LIMIT slots
+const Thread *threads_note_call(uintptr_t thread_state);
+const Thread *threads_all(void);  // THREAD_LIMIT slots
 
 // Through the kernel. False if the thread has ended, or has no frames.
 bool thread_walk(const Thread *thread, Walk *walk);

@@ -10,7 +10,7 @@
 // It also aborts on calls out of order, on one during a flush, and on a forced flush while it samples.
 #include <cupti_pcsampling.h>
 
-enum { MOST_PLANS = 1 << 14, FIRST_INDEX = 5 };
+enum { MOST_PLANS = 1 << 14, MOST_MODULES = 16, FIRST_INDEX = 5 };
 static const char *const stall_names[] = {"long_scoreboard", "short_scoreboard", "barrier",
                                           "math_pipe_throttle", "selected"};
 enum { STALLS = sizeof stall_names / sizeof *stall_names, REASONS = 2 * STALLS + 1 };
@@ -41,13 +41,13 @@ static void tell_of_resource(CUpti_CallbackId id, void *descriptor) {
 }
 
 static void sampling_sees_kernel(const char *name) {
-  CUpti_ModuleResourceData module = {0};
+  CUpti_ModuleResourceData modules[MOST_MODULES + 1] = {0};
   pthread_mutex_lock(&lock);
   bool is_told = getenv("FAKE_MODULES_ARE_TOLD") ||
                  state.watched_calls[CUPTI_CB_DOMAIN_RESOURCE][CUPTI_CBID_RESOURCE_MODULE_PROFILED];
   for (struct Plan *plan = plans; plan < plans + plan_count; plan++) {
     bool is_own = !strcmp(plan->function, name);
-    if (is_own) module = plan->module;
+    if (is_own) modules[plan->module.moduleId] = plan->module;
     plan->is_unknown |= is_own && is_told && !sampling.is_enabled;
     plan->decoded += plan->in_hardware;
     plan->in_hardware = is_own && sampling.is_enabled ? plan->each : 0;
@@ -55,7 +55,8 @@ static void sampling_sees_kernel(const char *name) {
   }
   if (sampling.is_enabled) sampling.launches++, sampling.dropped += from_variable("FAKE_DROPPED");
   pthread_mutex_unlock(&lock);
-  if (module.pCubin) tell_of_resource(CUPTI_CBID_RESOURCE_MODULE_PROFILED, &module);
+  for (int id = 1; id <= MOST_MODULES; id++)
+    if (modules[id].pCubin) tell_of_resource(CUPTI_CBID_RESOURCE_MODULE_PROFILED, &modules[id]);
 }
 
 // These two need the lock.
@@ -86,7 +87,7 @@ void fake_load_module(const char *path, uint64_t crc) {
   char *cubin = malloc(1 << 20);
   size_t size = fread(cubin, 1, 1 << 20, file);
   fclose(file);
-  static char *kept[16];  // so that none is a leak
+  static char *kept[MOST_MODULES];  // so that none is a leak
   kept[newest_module.module.moduleId] = cubin;
   pthread_mutex_lock(&lock);
   newest_module = (struct Plan){.module = {newest_module.module.moduleId + 1, size, cubin}, crc};

@@ -80,6 +80,17 @@ def test_sampling_ends_among_launching_threads(before, sanitized, record):
     assert run.diagnostics == {"pc_no_lines", *(["stayed_attached"] if before else [])}
 
 
+def test_a_long_call_puts_the_end_of_sampling_off_and_holds_up_no_other_thread(fake, record):
+    script = (
+        f"init {PLAN} push hot run fast 3 open-call pop ticks 300 longest-tick release-call "
+        "until detached"
+    )
+    options = {"counters": SAMPLING, "capture_range": "nvtx:hot", "once": True, "patience": 0.5}
+    run = record(fake, script, **options)
+    assert (totals(run), run.diagnostics) == (planned(0, 3), {"pc_no_lines"})
+    assert float(run.stdout[0]) < 0.5  # seconds; the wait for that call has a limit of 1
+
+
 def test_kernels_that_ran_before_the_recording_are_sampled_in_it(fake, record):
     script = f"init {PLAN} run fast 2 push hot run fast 3 pop"
     options = {"counters": SAMPLING, "capture_range": "nvtx:hot"}

@@ -40,11 +40,10 @@ def test_a_program_ends_while_its_threads_launch(run, asan, interpreter, how):
     assert {sum(frame[0] == "forever" for frame in stack) for stack in stacks} == {401}
 
 
-def test_a_thread_is_sampled_while_it_launches_and_after_it_stops(run, fake):
+def test_samples_fall_where_the_time_goes_and_not_on_the_next_launch(run, fake):
     recording = run(fake, "busy.py")
     innermost = [recording.stack(row["stack_id"])[-1][0] for row in recording("host_sample")]
-    # Up to a hundred each, on a machine that has nothing else to do.
-    assert all(10 < innermost.count(name) <= 101 for name in ("launch_much", "compute"))
+    assert innermost.count("prepare") > 0.6 * len(innermost)
 
 
 def test_modules_graphs_backward_collections_and_samples(run, asan, interpreter):

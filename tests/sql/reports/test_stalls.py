@@ -135,6 +135,19 @@ def test_a_librarys_kernel_is_named_only_if_it_was_built_with_lines(line, tmp_pa
     assert (finding(run) is None) == (line is None)
 
 
+def test_a_kernel_that_is_only_named_after_a_library_is_the_users(tmp_path):
+    theirs = [
+        "gemv2T_kernel_val<int>",
+        "regular_fft<64u>",
+        "ncclDevKernel_AllReduce",
+        "at::native::f",
+    ]
+    own = ["my_cublas_free_gemm", "nccl_like_reduce", "boxmma", "format::native::k"]
+    records = [samples(name, "wait", 1) for name in (*theirs, *own)]
+    rows = make_run(tmp_path, records).report("stalls")
+    assert sorted(rows.filter(note="build with -lineinfo")["name"]) == sorted(own)
+
+
 def test_the_planted_faults_of_a_real_recording():
     run = gputrace.open(SAMPLES / "stalls.parquet")
     worst = (

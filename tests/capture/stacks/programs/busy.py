@@ -1,23 +1,22 @@
-"""Launches as fast as it can, and then only computes."""
+"""Each step is a burst of launches, and then a pause about as long as a sampling period."""
 
 import time
 
 import stand_in
 
 
-def launch_much():
-    name, end = stand_in.kept("quick"), time.monotonic() + 0.2
+def launch():
+    for _ in range(40):
+        stand_in.cuda.fake_launch(stand_in.kept("quick"), stand_in.DURATION, False)
+
+
+def prepare():
+    end = time.monotonic() + 0.002
     while time.monotonic() < end:
-        stand_in.cuda.fake_launch(name, stand_in.DURATION, False)
-        sum(range(500))
+        pass
 
 
-def compute():
-    end = time.monotonic() + 0.2
-    while time.monotonic() < end:
-        sum(range(500))
-
-
-launch_much()
-compute()
+for _ in range(200):
+    launch()
+    prepare()
 stand_in.finish()

@@ -80,7 +80,7 @@ def write_report(session: Session, report: catalog.SqlFile, output: Output) -> N
 
 def _explain_stalls(session: Session) -> None:
     log.info(
-        "A stall lands on the first use of a value, not on its load. A barrier's lands just after it."
+        "A stall lands on the first use of a value, not on its load. At a barrier, just after it."
     )
     for message, code, count in session.rows(_SAMPLING_FAULTS):
         log.warning("%s [%s: %s]", message, code, f"{count:,}")

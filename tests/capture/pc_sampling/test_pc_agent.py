@@ -77,7 +77,8 @@ def test_sampling_ends_among_launching_threads(before, sanitized, record):
     )
     run = record(sanitized, script, counters=SAMPLING, capture_range="nvtx:hot", once=True)
     assert totals(run) == planned(0, 3)
-    assert run.diagnostics == {"pc_no_lines", *(["stayed_attached"] if before else [])}
+    told = run.diagnostics - {"ranges_before_recording"}  # a thread may have been in one
+    assert told == {"pc_no_lines", *(["stayed_attached"] if before else [])}
 
 
 def test_a_long_call_puts_the_end_of_sampling_off_and_holds_up_no_other_thread(fake, record):

@@ -25,6 +25,7 @@ static struct {
   bool is_prepared, was_started;
 } spool;
 static bool has_seen_work;  // with the lock of output.h
+static _Atomic uint64_t starts;  // correlation ids begin again when CUPTI has been detached
 
 static bool learns(void) { return options()->operators || options()->stacks == STACKS_NATIVE; }
 
@@ -94,9 +95,10 @@ static void record_call(const Call *call) {
 
 static void see_call(const Call *call) {
   // The driver's call inside the runtime's has the same id.
-  static __thread uint32_t last_id;
-  if (!call->is_entering || call->data->correlationId == last_id) return;
-  last_id = call->data->correlationId;
+  static __thread uint64_t last_id;
+  uint64_t id = starts << 32 | call->data->correlationId;
+  if (!call->is_entering || id == last_id) return;
+  last_id = id;
   int programs_errno = errno;
   record_call(call);
   errands_request();
@@ -139,6 +141,7 @@ void stacks_start(void) {
   stacks_prepare();
   if (!is_wanted() || !stacks_lock()) return;
   output_enable(true);
+  starts++;
   if (learns()) learning_start();
   stacks_unlock();
   // Seen from the driver, a native stack would end in the runtime's own frames.

@@ -144,3 +144,9 @@ def test_each_profile_holds_its_frames_and_the_graphs_captured_in_earlier_ones(p
 def test_bad_options_are_refused(options):
     with pytest.raises(UsageError, match="--stacks"):
         Settings(**options)
+
+
+def test_a_call_with_the_id_of_one_before_cupti_left_has_its_stack(fake, record):
+    once = "push hot launch 1 pop until detached "
+    run = record(fake, f"init {once * 3}", capture_range="nvtx:hot", stacks="native", patience=0.1)
+    assert len(run("call_site")) == len(run("kernel")) == 3

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 
@@ -17,6 +17,12 @@ def literal(value: str | float | None) -> str:
 
 def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
+
+
+def no_rows(types: Mapping[str, str]) -> str:
+    """A query that has only these columns, by name."""
+    nulls = (f"null::{kind} as {identifier(name)}" for name, kind in types.items())
+    return f"select {', '.join(nulls)} where false"
 
 
 def parquet_files(paths: Iterable[Path]) -> str:

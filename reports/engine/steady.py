@@ -7,7 +7,7 @@ from typing import Any
 
 from gputrace.errors import UsageError
 
-_HAS_ONE_WORKER = "select min(process) = max(process) from unfiltered.gpu_ops"
+_ONE_PROCESS_HAS_ALL_OPS = "select min(process) = max(process) from unfiltered.gpu_ops"
 
 
 class NoSteadySteps(UsageError):
@@ -25,7 +25,7 @@ def prepare(run: Callable[[str], list[tuple[Any, ...]]]) -> None:
         times = (stretches.get(process, ["null"] * 2) for process in range(max(stretches) + 1))
         listed = ", ".join(str(pair[place]) for pair in times)
         run(f"set variable {variable} = [{listed}]::BIGINT[]")
-    if (ids := rows[0][-1]) and run(_HAS_ONE_WORKER) == [(True,)]:
+    if (ids := rows[0][-1]) and run(_ONE_PROCESS_HAS_ALL_OPS) == [(True,)]:
         run(f"set variable steady_op_ids = {ids}::BIGINT[]")
 
 

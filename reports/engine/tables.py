@@ -17,7 +17,7 @@ import duckdb
 from gputrace.errors import InputError
 from gputrace.formats.manifest import Manifest, read_manifest
 from gputrace.schema.dataset import TABLES
-from gputrace.sql.quoting import identifier, parquet_files, read_parquet
+from gputrace.sql.quoting import identifier, no_rows, parquet_files, read_parquet
 
 TableSource = Callable[[str], str]  # from a table's name to a query that reads it
 # Computes a derived table that a dataset lacks, and gives the manifest of where it was put.
@@ -115,6 +115,5 @@ def _scan(table: str, datasets: Mapping[int, Manifest], missing: frozenset[str])
 
 
 def _no_rows(table: str) -> str:
-    columns = TABLES[table].columns.items()
-    nulls = (f"null::{_SQL_TYPES[column.type]} as {identifier(name)}" for name, column in columns)
-    return f"select null::BIGINT as run_id, {', '.join(nulls)} where false"
+    types = {name: _SQL_TYPES[column.type] for name, column in TABLES[table].columns.items()}
+    return no_rows({"run_id": "BIGINT"} | types)

@@ -11,7 +11,7 @@ from typing import Any
 from gputrace.reports.engine.query import Query
 from gputrace.reports.engine.session import Session
 from gputrace.sql import catalog
-from gputrace.sql.quoting import identifier
+from gputrace.sql.quoting import no_rows
 
 LANES_PER_TRACK = 64
 
@@ -48,8 +48,7 @@ def hang(session: Session) -> Query:
     report = catalog.get("reports", "hang")
     if session.rows("select 1 from gpu_ops where status = 'unfinished' limit 1"):
         return session.query(report.text)
-    nulls = (f"null::{column.type} as {identifier(column.name)}" for column in report.columns)
-    return Query(session.connection, f"select {', '.join(nulls)} where false")
+    return Query(session.connection, no_rows({each.name: each.type for each in report.columns}))
 
 
 def tracks(session: Session) -> list[dict[str, Any]]:

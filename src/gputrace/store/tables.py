@@ -16,7 +16,7 @@ from gputrace.formats.manifest import Manifest, file_checksum, read_manifest
 from gputrace.reports.engine.session import Session
 from gputrace.reports.engine.tables import Derive, TableSource, dataset_tables, table_sql
 from gputrace.sql import catalog
-from gputrace.sql.quoting import identifier, literal, read_parquet
+from gputrace.sql.quoting import literal, no_rows, read_parquet
 from gputrace.store import layout
 from gputrace.store.layout import StoredRun
 
@@ -80,8 +80,7 @@ def _store_remedy(runs: Sequence[StoredRun]) -> Iterator[None]:
 def _measures_table(runs: Sequence[StoredRun]) -> str:
     """It has every column of today's summaries, with NULL where an older one lacks it."""
     columns = catalog.get("compare", "measure").columns
-    nulls = ", ".join(f"null::{each.type} as {identifier(each.name)}" for each in columns)
-    queries = [f"select null::BIGINT as run_id, {nulls} where false"]
+    queries = [no_rows({"run_id": "BIGINT"} | {each.name: each.type for each in columns})]
     bundles = _usable_bundles(runs)
     bundled = {run.run_id for held in bundles.values() for run in held}
     if single := [run for run in runs if run.run_id not in bundled]:
